@@ -7,7 +7,7 @@ ARG RUNTIME_IMAGE=debian:12.11-slim
 FROM ${RUST_IMAGE} AS skeleton
 COPY . /skeleton
 RUN cd /skeleton \
-    && find . -type f ! -name Cargo.toml ! -name Cargo.lock ! -name lib.rs ! -name main.rs \
+    && find . ! -type d ! -name Cargo.toml ! -name Cargo.lock ! -name lib.rs ! -name main.rs \
         ! -name build.rs ! -path '*/benches/*.rs' ! -path '*/examples/*.rs' -delete \
     && find . -type d -empty -delete \
     && echo 'fn main() {}' | tee $(find . -name '*.rs') \

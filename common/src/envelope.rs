@@ -27,7 +27,7 @@ pub enum ObjectKind {
     EnrolmentKey = 2,
     /// An [`Enrolment`](crate::Enrolment).
     Enrolment = 3,
-    /// A [`Record`](crate::Record) of a result.
+    /// A record of a result.
     Result = 4,
 }
 
@@ -60,6 +60,7 @@ pub enum FormatError {
     Foreign(ObjectKind),
     /// Another object of ours.
     #[error("expected the {expected}, but this is the {found}")]
+    #[non_exhaustive]
     WrongKind {
         /// What was asked for.
         expected: ObjectKind,

@@ -1,8 +1,8 @@
 //! What Transcipher's client and server agree on: parameter sets, keys, requests and results.
 //!
 //! The owner of a tfhe-rs `ClientKey` calls [`generate_keys`] once. A thin client turns its
-//! [`CipherKey`] into an [`Enrolment`] with the [`EnrolmentKey`]. The server follows a [`Plan`] and
-//! answers with [`Record`]s.
+//! [`CipherKey`] into an [`Enrolment`] with the [`EnrolmentKey`]. The server answers a request with
+//! [`Part`]s, which only the owner can decrypt.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -21,15 +21,19 @@ pub use digest::{Digest, EvaluationKeyId, IdError, KeyId};
 pub use envelope::{FormatError, ObjectKind};
 pub use keys::{Enrolment, EnrolmentKey, EvaluationKey, Owner, OwnerError, generate_keys};
 pub use parameters::{ParameterSet, ParameterSetError};
-pub use request::{
-    CounterWidth, Extent, Mode, ModeKind, Padding, Plan, Policy, RequestError, Seal,
-};
-pub use result::{Body, End, Header, Part, Record, Verdict};
+pub use request::{CounterWidth, Mode, ModeKind, Padding, Policy, RequestError, Seal};
+pub use result::Part;
+
+// What the SDK, the engine and the server exchange. Not a stable interface, though its formats are.
+#[doc(hidden)]
+pub use request::{Extent, Plan};
+#[doc(hidden)]
+pub use result::{Body, End, Header, Record, Verdict};
 
 /// The block size of every cipher here.
 pub const BLOCK_BYTES: usize = 16;
 
-/// Shared with `transcipher-engine`, which is released in step with this crate. Not a stable
+/// Shared with Transcipher's other crates, which are released in step with this one. Not a stable
 /// interface.
 #[doc(hidden)]
 pub mod internals {
@@ -39,5 +43,9 @@ pub mod internals {
     pub use crate::parameters::{
         BRIDGE, Gadget, Method, OWNER_DIMENSION, PATTERNS, Parameters, SUM_LIMIT,
     };
+    pub use crate::request::NONCE_BYTES;
     pub use crate::result::{DIGIT_SPACING, PART_BLOCKS};
+
+    /// [`BLOCK_BYTES`](crate::BLOCK_BYTES), for offsets in a message.
+    pub const BLOCK: u64 = crate::BLOCK_BYTES as u64;
 }

@@ -3,9 +3,6 @@
 /// x^128 = 1 + x + x^2 + x^7 (SP 800-38D, section 6.3).
 const REDUCTION: u128 = 0xe1 << 120;
 
-/// The element 1.
-pub const ONE: u128 = 1 << 127;
-
 /// `element * x`, in constant time.
 pub fn times_x(element: u128) -> u128 {
     (element >> 1) ^ (REDUCTION & mask(element))

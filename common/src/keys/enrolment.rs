@@ -36,6 +36,7 @@ pub struct Enrolment {
 
 impl Enrolment {
     /// No enrolment is longer.
+    #[doc(hidden)]
     pub const MAX_BYTES: usize = 40_000;
 
     /// Checks the digest and every length.
@@ -99,7 +100,7 @@ impl Enrolment {
     }
 
     /// The owner's fingerprint.
-    pub fn owner(&self) -> Digest {
+    pub fn owner_fingerprint(&self) -> Digest {
         self.owner
     }
 
@@ -134,7 +135,7 @@ impl Enrolment {
     pub(super) fn new(key: &EnrolmentKey, cipher: Cipher, policy: Policy, list: Vec<u64>) -> Self {
         let bytes = envelope::seal(KIND, key.parameter_set(), |out| {
             out.extend(key.evaluation_key().0);
-            out.extend(key.owner().0);
+            out.extend(key.owner_fingerprint().0);
             out.push(cipher as u8);
             policy.write(out);
             write_words(out, 4, list);

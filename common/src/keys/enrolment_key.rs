@@ -62,7 +62,7 @@ impl EnrolmentKey {
     }
 
     /// The owner's fingerprint.
-    pub fn owner(&self) -> Digest {
+    pub fn owner_fingerprint(&self) -> Digest {
         self.owner
     }
 

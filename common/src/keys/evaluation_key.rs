@@ -39,6 +39,7 @@ pub struct Sections<'a> {
 
 impl EvaluationKey {
     /// How many bytes [`announced`](Self::announced) needs.
+    #[doc(hidden)]
     pub const PREFIX_BYTES: usize = envelope::PREFIX_BYTES;
 
     /// Checks the digest and every length.

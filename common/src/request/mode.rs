@@ -51,6 +51,31 @@ impl ModeKind {
     pub fn is_block_aligned(self) -> bool {
         matches!(self, Self::Ecb | Self::Cbc)
     }
+
+    /// Refuses keystream ahead of the data, in a mode where the cipher's input is that data.
+    #[doc(hidden)]
+    pub fn check_prepare(self) -> Result<(), RequestError> {
+        match self {
+            Self::Ctr | Self::Ofb | Self::Gcm => Ok(()),
+            Self::Ecb | Self::Cbc | Self::Cfb => {
+                Err(self.unexpected("keystream ahead of its data"))
+            }
+        }
+    }
+
+    /// GCM needs a [`Seal`], and no other mode takes one.
+    #[doc(hidden)]
+    pub fn check_seal(self, sealed: bool) -> Result<(), RequestError> {
+        match (self == Self::Gcm, sealed) {
+            (true, false) => Err(RequestError::MissingTag),
+            (false, true) => Err(self.unexpected("tag or AAD")),
+            _ => Ok(()),
+        }
+    }
+
+    fn unexpected(self, option: &'static str) -> RequestError {
+        RequestError::UnexpectedOption { mode: self, option }
+    }
 }
 
 impl fmt::Display for ModeKind {
@@ -114,7 +139,8 @@ impl TryFrom<u32> for CounterWidth {
     }
 }
 
-const NONCE_BYTES: usize = 12;
+/// The only length of a GCM IV that is supported.
+pub const NONCE_BYTES: usize = 12;
 
 /// A mode with its IV and options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,17 +216,16 @@ impl Mode {
             }
             (mode, length) => return Err(RequestError::IvLength { mode, length }),
         }
-        let unexpected = |option| Err(RequestError::UnexpectedOption { mode: kind, option });
         let mut mode = Self::plain(kind, iv);
         match counter {
             Some(counter) if kind == ModeKind::Ctr => mode.counter = counter,
-            Some(_) => return unexpected("counter width"),
+            Some(_) => return Err(kind.unexpected("counter width")),
             None => {}
         }
         if kind.is_block_aligned() {
             mode.padding = padding.unwrap_or(Padding::Pkcs7);
         } else if padding == Some(Padding::Pkcs7) {
-            return unexpected("padding");
+            return Err(kind.unexpected("padding"));
         }
         Ok(mode)
     }

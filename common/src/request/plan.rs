@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{CounterWidth, Mode, ModeKind, Padding, RequestError, Seal};
+use crate::internals::BLOCK;
 use crate::{Digest, Owner, Record, result::PART_BLOCKS};
 
-const BLOCK: u64 = crate::BLOCK_BYTES as u64;
 /// Stands for an end that is not known yet. Far above any real message, and safe to add to.
 const OPEN_END: u64 = 1 << 62;
 

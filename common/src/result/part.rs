@@ -40,6 +40,7 @@ impl Part {
     }
 
     /// The digest of what it was computed from; see [`Plan::source_digest`](crate::Plan::source_digest).
+    #[doc(hidden)]
     pub fn source(&self) -> Digest {
         self.source
     }

@@ -7,8 +7,7 @@ use std::error::Error;
 use tfhe::prelude::*;
 use tfhe::transciphering::AesPlainState;
 use tfhe::{ConfigBuilder, FheUint32, HlStreamCipher, HlTranscipherer};
-use transcipher_common::{CipherKey, ParameterSet, Policy, generate_keys};
-use transcipher_engine::AesCtr;
+use transcipher_engine::{AesCtr, CipherKey, ParameterSet, Policy, generate_keys};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (aes_key, iv) = (*b"an example's key", 1u128);

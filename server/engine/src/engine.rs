@@ -76,7 +76,7 @@ impl LoadedKey {
         if (
             enrolment.evaluation_key(),
             enrolment.parameter_set(),
-            enrolment.owner(),
+            enrolment.owner_fingerprint(),
         ) != (engine.id, engine.set, engine.owner.fingerprint())
         {
             return Err(EngineError::ForeignKey);

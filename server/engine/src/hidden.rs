@@ -11,6 +11,18 @@ use crate::operations::{Lwe, OwnerGlwe};
 use crate::{CurrentPool, Engine, EngineError, LoadedKey};
 
 /// Sixteen bytes under an engine's own FHE key. Work on it runs on the current rayon pool.
+///
+/// ```no_run
+/// use std::sync::Arc;
+/// use transcipher_engine::{Engine, EngineError, Enrolment, EvaluationKey, HiddenBlock, LoadedKey, Part};
+///
+/// fn encrypt_twice(keys: &EvaluationKey, aes: &Enrolment) -> Result<Part, EngineError> {
+///     let engine = Arc::new(Engine::load(keys, Arc::default()));
+///     let key = LoadedKey::new(engine.clone(), aes)?;
+///     let block = HiddenBlock::public(engine, [0; 16]);
+///     Ok(block.encrypt(&key)?.encrypt(&key)?.to_part())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct HiddenBlock {
     engine: Arc<Engine>,

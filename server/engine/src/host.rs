@@ -31,11 +31,12 @@ impl Host for CurrentPool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cancelled;
 
-/// Why a job stopped. It cannot go on afterwards.
+/// Why the engine refused or stopped its work.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EngineError {
     /// Its host cancelled it.
+    #[doc(hidden)]
     #[error("the job was cancelled")]
     Cancelled,
     /// The request is at fault.
@@ -48,6 +49,7 @@ pub enum EngineError {
     #[error("tfhe-rs's transciphering interface needs an AES key, and this is an SM4 key")]
     NotAes,
     /// The caller broke the order of a job's calls.
+    #[doc(hidden)]
     #[error("the job was used after {0}")]
     Finished(&'static str),
 }

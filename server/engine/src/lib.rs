@@ -1,33 +1,55 @@
 //! AES and SM4, evaluated under TFHE on public keys alone.
 //!
-//! Load an [`Engine`] from an evaluation key, bind an enrolment to it as a [`LoadedKey`], and run a
-//! [`Job`] for each message. [`AesCtr`] plugs the same engine into tfhe-rs's own transciphering.
+//! [`AesCtr`] plugs the engine into tfhe-rs's own transciphering. To share keys among streams, load
+//! an [`Engine`] from an evaluation key, and bind an enrolment to it as a [`LoadedKey`]. On that,
+//! [`HiddenBlock`] gives the bare block cipher. Keys come from [`generate_keys`].
 //!
 //! The crate has four floors, each using only those below it: SIMD polynomial kernels; TFHE
 //! operations; block ciphers, over a `Circuit` that each method implements; and modes.
 
+#![warn(missing_docs)]
+
+#[doc(hidden)]
 mod bits;
+#[doc(hidden)]
 mod ciphers;
+#[doc(hidden)]
 mod circuit;
 mod engine;
 mod hidden;
 mod host;
 mod job;
+#[doc(hidden)]
 mod kernel;
+#[doc(hidden)]
 mod methods;
 mod modes;
+#[doc(hidden)]
 mod operations;
 mod profile;
 mod transcipherer;
+#[doc(hidden)]
 mod twin;
 
-pub use engine::{Engine, Footprint, LoadedKey};
+pub use engine::{Engine, LoadedKey};
 pub use hidden::HiddenBlock;
-pub use host::{Cancelled, CurrentPool, EngineError, Host};
-pub use job::{Job, Step};
-pub use kernel::Processor;
+pub use host::EngineError;
 pub use profile::{Phase, Profile};
+pub use transcipher_common::{
+    Cipher, CipherKey, Enrolment, EnrolmentKey, EvaluationKey, FormatError, KeyLengthError,
+    ModeKind, Owner, OwnerError, ParameterSet, ParameterSetError, Part, Policy, RequestError,
+    generate_keys,
+};
 pub use transcipherer::AesCtr;
+
+// For `transcipher-server`, which is released in step with this crate. Not a stable interface.
+#[doc(hidden)]
+pub use {
+    engine::Footprint,
+    host::{Cancelled, CurrentPool, Host},
+    job::{Job, Step},
+    kernel::Processor,
+};
 
 /// For this project's own tests and benchmarks. Not a stable interface.
 #[doc(hidden)]

@@ -66,6 +66,7 @@ impl Profile {
 
     /// The floating-point operations in those rotations' transforms and products. Each instruction
     /// counts two for each lane, since it takes the place of a multiply-add.
+    #[doc(hidden)]
     pub fn rotation_flops(&self) -> u64 {
         self.rotation_flops.load(Relaxed)
     }

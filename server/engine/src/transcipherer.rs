@@ -28,8 +28,7 @@ const BLOCK_BITS: u64 = 8 * BLOCK_BYTES as u64;
 ///
 /// ```no_run
 /// use tfhe::HlTranscipherer;
-/// use transcipher_common::{Enrolment, EvaluationKey};
-/// use transcipher_engine::AesCtr;
+/// use transcipher_engine::{AesCtr, Enrolment, EvaluationKey};
 ///
 /// fn read(keys: &EvaluationKey, aes: &Enrolment, input: &tfhe::StreamCiphertext) -> tfhe::FheUint64 {
 ///     let mut session = AesCtr::new(keys, aes, 0u128).unwrap();

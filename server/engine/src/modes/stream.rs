@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rayon::prelude::*;
+use transcipher_common::internals::BLOCK;
 use transcipher_common::{BLOCK_BYTES, Digest, ModeKind, Plan, RequestError, Seal};
 
 use super::gcm::Gate;
@@ -14,8 +15,6 @@ use super::{Inputs, Key};
 use crate::bits::{self, Block};
 use crate::circuit::Output;
 use crate::host::{Cancelled, Clock, EngineError, Host, slice};
-
-const BLOCK: u64 = BLOCK_BYTES as u64;
 
 /// What a step of a [`Stream`] did.
 pub enum Event<P> {
@@ -124,14 +123,9 @@ impl<O: Output> Stream<O> {
 
     pub fn close(&mut self, seal: Option<Seal>) -> Result<(), EngineError> {
         self.check_open()?;
-        match (&seal, self.kind()) {
-            (Some(seal), ModeKind::Gcm) => self.key.policy.check_seal(seal)?,
-            (None, ModeKind::Gcm) => Err(RequestError::MissingTag)?,
-            (Some(_), mode) => Err(RequestError::UnexpectedOption {
-                mode,
-                option: "tag",
-            })?,
-            (None, _) => {}
+        self.kind().check_seal(seal.is_some())?;
+        if let Some(seal) = &seal {
+            self.key.policy.check_seal(seal)?;
         }
         self.plan = self.plan.closed(self.data.end())?;
         (self.seal, self.closed) = (seal, true);
@@ -141,7 +135,7 @@ impl<O: Output> Stream<O> {
     /// Evaluates one more group ahead of the data if fewer than `blocks` are ready, and says how many are.
     pub fn prepare(&mut self, blocks: u64) -> Result<u64, Cancelled> {
         let covered = self.plan.covered();
-        if blocks > 0 && matches!(self.kind(), ModeKind::Ctr | ModeKind::Ofb | ModeKind::Gcm) {
+        if blocks > 0 && self.kind().check_prepare().is_ok() {
             if self.kind() == ModeKind::Gcm && self.tag_mask.is_none() && self.verdict.is_none() {
                 self.tag_mask = Some(self.evaluate_tag_mask()?);
             }

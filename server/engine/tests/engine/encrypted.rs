@@ -221,14 +221,14 @@ fn registration_binds_its_engine_its_modes_and_its_tag_length() {
     );
     let mut job = Fixture::job(&loaded, mode(ModeKind::Gcm), Extent::default());
     let short = job.close(Some(Seal::new(b"", &[0; 12]).unwrap()));
-    assert_eq!(
+    assert!(matches!(
         short,
-        Err(RequestError::TagTooShort {
+        Err(EngineError::Request(RequestError::TagTooShort {
             length: 12,
-            shortest: 16
-        }
-        .into())
-    );
+            shortest: 16,
+            ..
+        }))
+    ));
     assert_eq!(fixture.profile.rotations(), 0);
 }
 

@@ -112,7 +112,7 @@ fn nist_gcm_answers_and_failures_hold() {
         let (key, ciphertext) = (CipherKey::aes(&case.hex("key")).unwrap(), case.hex("ct"));
         match decrypt(&key, ModeKind::Gcm, &case, &ciphertext) {
             Err(EngineError::Request(
-                RequestError::NonceLength { length } | RequestError::TagLength(length),
+                RequestError::NonceLength { length, .. } | RequestError::TagLength(length),
             )) => {
                 assert!(
                     length != 12 && [case.hex("iv").len(), case.hex("tag").len()].contains(&length)

@@ -49,6 +49,9 @@ pub use client::{
 };
 pub use error::Error;
 pub use input::GcmMessage;
+// For the command line. Not a stable interface.
+#[doc(hidden)]
+pub use result::read_record;
 pub use result::{AnyResult, Endian, FheInteger, GcmResult, ResultError, Transciphered};
 pub use transcipher_common::{
     Cipher, CipherKey, CounterWidth, Digest, Enrolment, EnrolmentKey, EvaluationKey,
@@ -58,8 +61,8 @@ pub use transcipher_common::{
 };
 pub use transfer::Progress;
 
-/// Compiles the manual's listings.
+/// Compiles the manual's listings. `manual` links to the pages, so that they are packaged too.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/sdk.md")]
-#[doc = include_str!("../../docs/cli.md")]
+#[doc = include_str!("../manual/sdk.md")]
+#[doc = include_str!("../manual/cli.md")]
 struct Manual;

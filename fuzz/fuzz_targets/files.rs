@@ -3,7 +3,8 @@
 #![no_main]
 
 use transcipher_client::input::{
-    self, Derivation, Digest, Encoding, GcmMessage, OpensslFile, OpensslOptions, Password, Salt,
+    self, Derivation, Encoding, GcmMessage, HashFunction, OpensslFile, OpensslOptions, Password,
+    Salt,
 };
 use transcipher_client::{Cipher, ModeKind};
 
@@ -18,6 +19,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     input::check_ciphertext(contents).ok();
     Password::from_file_contents(contents).ok();
+    Password::from_file_contents_exact(contents).ok();
     GcmMessage::nonce_first(contents, choice).ok();
     GcmMessage::tag_last(&[0; 12], contents, choice).ok();
 
@@ -26,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     options.base64 = choice >= 128;
     // One iteration, so that the time goes to parsing.
     options.derivation = Derivation::BytesToKey {
-        digest: Digest::Sha256,
+        digest: HashFunction::Sha256,
     };
     if let Ok(file) = OpensslFile::open(contents, &Password::new("test"), &options) {
         assert!(file.plaintext_bytes <= file.ciphertext.len() as u64);

@@ -1,8 +1,10 @@
-//! Single records, and result files made of well-framed records in any order.
+//! Single records, and result files made of well-framed records in any order; and what a consumer
+//! does with those that parse.
 
 #![no_main]
 
-use transcipher_client::AnyResult;
+use tfhe::FheUint16;
+use transcipher_client::{AnyResult, Endian, Transciphered};
 use transcipher_common::{Body, Record};
 use transcipher_fuzz::frame;
 
@@ -39,6 +41,32 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         rest = tail;
     }
     for bytes in [data, &file] {
-        AnyResult::read_from(bytes).ok();
+        match AnyResult::read_from(bytes) {
+            Ok(AnyResult::Unauthenticated(result)) => consume(result, rest),
+            Ok(AnyResult::Gcm(result)) => consume(result.into_parts().1, rest),
+            _ => {}
+        }
     }
 });
+
+/// `choices` move the offsets a little from the result's own edges.
+fn consume(result: Transciphered, choices: &[u8]) {
+    let near = |edge: u64, index: usize| {
+        let step = choices.get(index).map_or(0, |step| step.cast_signed());
+        edge.wrapping_add_signed(step.into())
+    };
+    let held = result.range();
+    let views = [
+        result.slice(near(held.start, 0)..near(held.end, 1)),
+        result.clone().with_length(near(result.message_bytes(), 2)),
+        Ok(result.clone().including_padding()),
+        Ok(result),
+    ];
+    for view in views.into_iter().flatten() {
+        let range = view.range();
+        assert!(range.start <= range.end && range.end <= held.end);
+        for offset in [near(range.start, 0), near(range.end.wrapping_sub(2), 1)] {
+            view.value::<FheUint16>(offset, Endian::Big).ok();
+        }
+    }
+}

@@ -7,10 +7,8 @@ use futures::{StreamExt, channel::mpsc};
 use transcipher_common::Body;
 
 use super::Client;
-use crate::transfer::{self, Live, Piece};
-use crate::{
-    AnyResult, Error, GcmResult, KeyId, Mode, ModeKind, RequestError, Seal, Transciphered,
-};
+use crate::transfer::{Live, Piece};
+use crate::{AnyResult, Error, GcmResult, KeyId, Mode, Seal, Transciphered};
 
 /// An open request whose keystream the server is computing. [`Client::prepare`] makes one.
 ///
@@ -38,10 +36,7 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn prepare(&self, key: KeyId, mode: Mode, bytes: u64) -> Result<Prepared, Error> {
-        if !matches!(mode.kind(), ModeKind::Ctr | ModeKind::Ofb | ModeKind::Gcm) {
-            let (mode, option) = (mode.kind(), "keystream ahead of its data");
-            return Err(RequestError::UnexpectedOption { mode, option }.into());
-        }
+        mode.kind().check_prepare()?;
         // It only ever carries two pieces.
         let (pieces, input) = mpsc::unbounded();
         let live = Live::open(self.link().await?, key, mode, bytes, input.map(Ok).boxed()).await?;
@@ -67,7 +62,7 @@ impl Prepared {
     }
 
     async fn finish(mut self, ciphertext: &[u8], seal: Option<&Seal>) -> Result<AnyResult, Error> {
-        transfer::check_seal(self.mode, seal)?;
+        self.mode.kind().check_seal(seal.is_some())?;
         let data = Piece::Data(Bytes::copy_from_slice(ciphertext));
         for piece in [data, Piece::End(seal.cloned())] {
             // If the transfer has failed already, its error is the next thing read below.

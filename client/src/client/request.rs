@@ -171,7 +171,7 @@ impl Request {
         mut ciphertext: impl AsyncRead + AsyncSeek + Unpin,
         seal: Option<&Seal>,
     ) -> Result<(Plan, Arc<Window>), Error> {
-        transfer::check_seal(self.mode, seal)?;
+        self.mode.kind().check_seal(seal.is_some())?;
         let length = ciphertext
             .seek(SeekFrom::End(0))
             .await

@@ -10,7 +10,7 @@ use transcipher_common::{Body, End, Record};
 
 use super::Client;
 use crate::result::Leftover;
-use crate::transfer::{self, Live, Piece};
+use crate::transfer::{Live, Piece};
 use crate::{AnyResult, Endian, Error, FheInteger, KeyId, Mode, Padding, Transciphered};
 
 /// The results of [`Client::stream`], in order and without gaps.
@@ -47,7 +47,7 @@ impl Client {
         mode: Mode,
         chunks: impl Stream<Item = io::Result<Chunk>> + Send + 'static,
     ) -> Result<ResultStream, Error> {
-        transfer::check_seal(mode, None)?;
+        mode.kind().check_seal(false)?;
         let pieces = chunks
             .map(|chunk| Ok(Piece::Data(chunk.map_err(Error::Read)?.into())))
             .chain(stream::iter([Ok(Piece::End(None))]));

@@ -1,9 +1,9 @@
 //! The usual ways to lay out a GCM message.
 
+use transcipher_common::internals::NONCE_BYTES;
+
 use super::InputError;
 use crate::{Mode, ModeKind, Seal};
-
-const NONCE_BYTES: usize = 12;
 
 /// A GCM message, taken apart. Its nonce has 12 bytes, and its tag 12 to 16.
 ///

@@ -13,7 +13,7 @@ use block_padding::{Pkcs7, RawPadding};
 pub use gcm::GcmMessage;
 pub use key_file::Encoding;
 pub use openssl::{OpensslFile, OpensslOptions, Salt};
-pub use password::{Derivation, Digest, Password};
+pub use password::{Derivation, HashFunction, Password};
 pub use text::HexError;
 #[doc(hidden)]
 pub use text::{decode as text, redundancy};

@@ -5,7 +5,7 @@ use std::{fmt, num::NonZeroU32};
 use md5::Md5;
 use pbkdf2::pbkdf2_hmac;
 use sha1::Sha1;
-use sha2::{Digest as Hash, Sha256, Sha512};
+use sha2::{Digest, Sha256, Sha512};
 use zeroize::Zeroizing;
 
 use super::{InputError, text};
@@ -26,21 +26,21 @@ pub enum Derivation {
     /// With `-pbkdf2` or `-iter`.
     Pbkdf2 {
         /// The value of `-md`.
-        digest: Digest,
+        digest: HashFunction,
         /// The value of `-iter`.
         iterations: NonZeroU32,
     },
     /// With neither: one iteration of `EVP_BytesToKey`.
     BytesToKey {
         /// The value of `-md`: by default SHA-256, and MD5 before OpenSSL 1.1.0.
-        digest: Digest,
+        digest: HashFunction,
     },
 }
 
 /// The hash function of a [`Derivation`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Digest {
+pub enum HashFunction {
     /// `-md md5`
     Md5,
     /// `-md sha1`
@@ -82,19 +82,19 @@ impl Password {
         match how {
             Derivation::Pbkdf2 { digest, iterations } => {
                 let derive = match digest {
-                    Digest::Md5 => pbkdf2_hmac::<Md5>,
-                    Digest::Sha1 => pbkdf2_hmac::<Sha1>,
-                    Digest::Sha256 => pbkdf2_hmac::<Sha256>,
-                    Digest::Sha512 => pbkdf2_hmac::<Sha512>,
+                    HashFunction::Md5 => pbkdf2_hmac::<Md5>,
+                    HashFunction::Sha1 => pbkdf2_hmac::<Sha1>,
+                    HashFunction::Sha256 => pbkdf2_hmac::<Sha256>,
+                    HashFunction::Sha512 => pbkdf2_hmac::<Sha512>,
                 };
                 derive(&self.0, salt, iterations.get(), &mut material);
             }
             Derivation::BytesToKey { digest } => {
                 let derive = match digest {
-                    Digest::Md5 => bytes_to_key::<Md5>,
-                    Digest::Sha1 => bytes_to_key::<Sha1>,
-                    Digest::Sha256 => bytes_to_key::<Sha256>,
-                    Digest::Sha512 => bytes_to_key::<Sha512>,
+                    HashFunction::Md5 => bytes_to_key::<Md5>,
+                    HashFunction::Sha1 => bytes_to_key::<Sha1>,
+                    HashFunction::Sha256 => bytes_to_key::<Sha256>,
+                    HashFunction::Sha512 => bytes_to_key::<Sha512>,
                 };
                 derive(&self.0, salt, &mut material);
             }
@@ -117,16 +117,16 @@ impl Derivation {
 impl Default for Derivation {
     fn default() -> Self {
         Self::Pbkdf2 {
-            digest: Digest::Sha256,
+            digest: HashFunction::Sha256,
             iterations: Self::DEFAULT_ITERATIONS,
         }
     }
 }
 
 /// D_i = H(D_(i-1) || password || salt), with D_0 empty.
-fn bytes_to_key<H: Hash>(password: &[u8], salt: &[u8], material: &mut [u8]) {
+fn bytes_to_key<H: Digest>(password: &[u8], salt: &[u8], material: &mut [u8]) {
     let mut previous: &[u8] = &[];
-    for chunk in material.chunks_mut(<H as Hash>::output_size()) {
+    for chunk in material.chunks_mut(<H as Digest>::output_size()) {
         let hash = H::new().chain_update(previous).chain_update(password);
         chunk.copy_from_slice(&hash.chain_update(salt).finalize()[..chunk.len()]);
         previous = chunk;

@@ -25,7 +25,7 @@ use crate::Padding;
 #[non_exhaustive]
 pub enum AnyResult {
     /// Of a mode that has no integrity check.
-    Plain(Transciphered),
+    Unauthenticated(Transciphered),
     /// Of GCM, with its verdict.
     Gcm(GcmResult),
 }
@@ -39,7 +39,7 @@ impl AnyResult {
     /// Checks that the result is encrypted under `key`; see [`Transciphered::check_owner`].
     pub fn check_owner(&self, key: &tfhe::ClientKey) -> Result<(), ResultError> {
         match self {
-            Self::Plain(result) => result.check_owner(key),
+            Self::Unauthenticated(result) => result.check_owner(key),
             Self::Gcm(result) => result.check_owner(key),
         }
     }
@@ -47,7 +47,7 @@ impl AnyResult {
     /// Decrypts the plaintext; see [`Transciphered::decrypt`] and [`GcmResult::decrypt`].
     pub fn decrypt(&self, key: &tfhe::ClientKey) -> Result<Vec<u8>, ResultError> {
         match self {
-            Self::Plain(result) => result.decrypt(key),
+            Self::Unauthenticated(result) => result.decrypt(key),
             Self::Gcm(result) => result.decrypt(key),
         }
     }
@@ -82,7 +82,7 @@ impl AnyResult {
         };
         Ok(match verdict {
             Some(verdict) => Self::Gcm(GcmResult { verdict, data }),
-            None => Self::Plain(data),
+            None => Self::Unauthenticated(data),
         })
     }
 }
@@ -92,7 +92,7 @@ impl TryFrom<AnyResult> for Transciphered {
 
     fn try_from(result: AnyResult) -> Result<Self, ResultError> {
         match result {
-            AnyResult::Plain(result) => Ok(result),
+            AnyResult::Unauthenticated(result) => Ok(result),
             AnyResult::Gcm(_) => Err(ResultError::UnexpectedVerdict),
         }
     }
@@ -103,7 +103,7 @@ impl TryFrom<AnyResult> for GcmResult {
 
     fn try_from(result: AnyResult) -> Result<Self, ResultError> {
         match result {
-            AnyResult::Plain(_) => Err(ResultError::NoVerdict),
+            AnyResult::Unauthenticated(_) => Err(ResultError::NoVerdict),
             AnyResult::Gcm(result) => Ok(result),
         }
     }
@@ -127,7 +127,7 @@ impl Transciphered {
 }
 
 /// The next record, or `None` if the reader has ended just before one.
-pub(crate) fn read_record(reader: &mut impl Read) -> Result<Option<Record>, ResultError> {
+pub fn read_record(reader: &mut impl Read) -> Result<Option<Record>, ResultError> {
     let mut bytes = Vec::new();
     if reader
         .take(Record::PREFIX_BYTES as u64)

@@ -10,19 +10,17 @@ use std::fmt;
 use std::ops::Range;
 
 use tfhe::ClientKey;
-use transcipher_common::{BLOCK_BYTES, Digest, Header, Part, Verdict};
+use transcipher_common::internals::BLOCK;
+use transcipher_common::{Digest, Header, Part, Verdict};
 
 pub use error::ResultError;
-pub use file::AnyResult;
-pub(crate) use file::read_record;
+pub use file::{AnyResult, read_record};
 pub use gcm::GcmResult;
 pub(crate) use sequence::Sequence;
 pub(crate) use value::Leftover;
 pub use value::{Endian, FheInteger};
 
 use crate::{KeyId, Padding, ParameterSet, input::padding_length};
-
-const BLOCK: u64 = BLOCK_BYTES as u64;
 
 /// A range of a message's plaintext, encrypted under the owner's tfhe-rs key and still packed.
 ///
@@ -54,7 +52,7 @@ pub struct Transciphered {
 
 impl Transciphered {
     /// The registered key that the message was encrypted with.
-    pub fn key(&self) -> KeyId {
+    pub fn key_id(&self) -> KeyId {
         self.header.key
     }
 

@@ -28,7 +28,7 @@ pub(crate) use window::Window;
 
 use crate::client::link::{Backoff, Link};
 use crate::result::Sequence;
-use crate::{Error, KeyId, Mode, ModeKind, Padding, RequestError, ResultError, Seal, input};
+use crate::{Error, KeyId, ModeKind, Padding, RequestError, ResultError, Seal, input};
 
 /// How much input is read ahead of the results.
 const WINDOW_BYTES: u64 = 64 << 10;
@@ -330,17 +330,5 @@ pub(crate) fn start(key: KeyId, plan: &Plan) -> v1::Start {
         range_end: extent.range_end,
         data_offset: extent.data_offset,
         prepare_bytes: 0,
-    }
-}
-
-/// GCM needs a seal, and no other mode takes one.
-pub(crate) fn check_seal(mode: Mode, seal: Option<&Seal>) -> Result<(), RequestError> {
-    match (mode.kind(), seal) {
-        (ModeKind::Gcm, None) => Err(RequestError::MissingTag),
-        (ModeKind::Gcm, Some(_)) | (_, None) => Ok(()),
-        (mode, Some(_)) => Err(RequestError::UnexpectedOption {
-            mode,
-            option: "tag or AAD",
-        }),
     }
 }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
-use transcipher_common::{BLOCK_BYTES, Body, Plan, Record};
+use transcipher_common::internals::BLOCK;
+use transcipher_common::{Body, Plan, Record};
 use transcipher_proto::v1;
 
 use super::{Outlet, Transfer, Window, end_record, live::receive, narrow};
@@ -14,7 +15,6 @@ use crate::client::link::Link;
 use crate::result::Sequence;
 use crate::{Error, KeyId, ModeKind};
 
-const BLOCK: u64 = BLOCK_BYTES as u64;
 /// The longest share. It bounds what waits in memory for an earlier share, and what an
 /// interruption can lose. Starting one costs about a tenth of a block.
 const SHARE_BLOCKS: u64 = 1024;

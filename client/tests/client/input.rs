@@ -3,8 +3,8 @@
 use base64::prelude::*;
 use proptest::{collection::vec, prelude::*};
 use transcipher_client::input::{
-    Derivation, Digest, Encoding, HexError, InputError, OpensslFile, OpensslOptions, Password,
-    Salt, check_ciphertext,
+    Derivation, Encoding, HashFunction, HexError, InputError, OpensslFile, OpensslOptions,
+    Password, Salt, check_ciphertext,
 };
 use transcipher_client::{Cipher, GcmMessage, ModeKind, Padding, RequestError};
 
@@ -193,7 +193,7 @@ fn older_derivation_must_be_named() {
     let file = BYTES_TO_KEY_FILE.as_bytes();
     assert_eq!(open(file, "test", |_| {}), Err(InputError::WrongPassword));
     let older = Derivation::BytesToKey {
-        digest: Digest::Sha256,
+        digest: HashFunction::Sha256,
     };
     assert_eq!(
         open(file, "test", |options| options.derivation = older),
@@ -255,8 +255,13 @@ fn gcm_message_that_cannot_be_one_is_refused_by_name() {
         GcmMessage::nonce_first(&[0; 28], 16).unwrap().ciphertext(),
         b""
     );
-    let nonce = RequestError::NonceLength { length: 16 };
-    assert_eq!(GcmMessage::new(&[0; 16], &[], &[0; 16]), Err(nonce.into()));
+    assert!(matches!(
+        GcmMessage::new(&[0; 16], &[], &[0; 16]),
+        Err(InputError::Request(RequestError::NonceLength {
+            length: 16,
+            ..
+        }))
+    ));
     assert_eq!(
         GcmMessage::tag_last(&[0; 12], &[0; 20], 8),
         Err(RequestError::TagLength(8).into())
@@ -292,6 +297,40 @@ proptest! {
     }
 
     #[test]
+    fn password_is_the_first_line_however_it_was_saved(
+        line in "[ -~äß€🔑]{1,40}",
+        more in "(\r?\n[ -~]{0,9})?",
+        form in 0..6usize,
+    ) {
+        let contents = &saved_forms(&format!("{line}{more}"))[form];
+        prop_assert_eq!(Password::from_file_contents(contents), Ok(Password::new(line)));
+    }
+
+    #[test]
+    fn exact_password_ends_where_openssl_ends_it(
+        line in vec(prop_oneof![1..b'\n', b'\n' + 1..=u8::MAX], 0..1100),
+        end in prop::sample::select(&["", "\n", "\nmore", "\0more\n"][..]),
+    ) {
+        let expected = match line.len() {
+            0 => Err(InputError::EmptyPassword),
+            length => Ok(Password::new(&line[..length.min(1023)])),
+        };
+        let contents = [&line, end.as_bytes()].concat();
+        prop_assert_eq!(Password::from_file_contents_exact(&contents), expected);
+    }
+
+    #[test]
+    fn any_bytes_give_a_password_or_are_refused(
+        mark in prop::sample::select(vec![&b""[..], b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]),
+        rest in vec(prop_oneof![any::<u8>(), prop::sample::select(&b"a\r\n\0"[..])], 0..12),
+    ) {
+        let contents = [mark, &rest].concat();
+        for read in [Password::from_file_contents, Password::from_file_contents_exact] {
+            prop_assert_ne!(read(&contents), Ok(Password::new("")));
+        }
+    }
+
+    #[test]
     fn gcm_layouts_agree(nonce: [u8; 12], data in vec(any::<u8>(), 0..40), tag in vec(any::<u8>(), 12..=16)) {
         let (apart, frame) = (GcmMessage::new(&nonce, &data, &tag), [&nonce, &data[..], &tag].concat());
         prop_assert!(apart.is_ok());
@@ -315,7 +354,7 @@ proptest! {
         let contents = [start.as_bytes(), &rest].concat();
         let opened = open(&contents, "test", |options| {
             (options.cipher, options.mode) = (cipher, mode);
-            options.derivation = Derivation::BytesToKey { digest: Digest::Md5 };
+            options.derivation = Derivation::BytesToKey { digest: HashFunction::Md5 };
         });
         prop_assert!(opened.is_err() || opened.unwrap() + 16 <= contents.len() as u64);
     }

@@ -17,11 +17,7 @@ use crate::{GCM_HELLO, K, NONCE, array, assert_says, bytes, oracle, sample, seed
 
 #[tokio::test]
 async fn every_cipher_decrypts_in_both_directions() {
-    let Session {
-        client,
-        world: _world,
-        ..
-    } = Session::new().await;
+    let (_world, client, _, _) = Session::parts().await;
     for &cipher in Cipher::ALL {
         let secret = sample(cipher.key_bytes());
         let key = match cipher {
@@ -192,12 +188,7 @@ async fn meter_frames_give_signed_and_unsigned_readings() {
 
 #[tokio::test]
 async fn bad_requests_are_refused_by_name_before_any_work() {
-    let Session {
-        world,
-        client,
-        key,
-        gcm_key,
-    } = Session::new().await;
+    let (world, client, key, gcm_key) = Session::parts().await;
     let (cbc, ctr) = (Mode::cbc([0; 16], Padding::Pkcs7), Mode::ctr([0; 16]));
     let refusal =
         async |key, mode, data: &[u8]| client.transcipher(key, mode, data).await.unwrap_err();
@@ -289,12 +280,7 @@ async fn keys_are_uploaded_registered_listed_and_deleted() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_call_can_run_in_a_spawned_task() {
-    let Session {
-        world,
-        client,
-        key,
-        gcm_key,
-    } = Session::new().await;
+    let (world, client, key, gcm_key) = Session::parts().await;
     let (mode, out) = (Mode::ctr([0; 16]), world.path("out"));
     let task = tokio::spawn(async move {
         client.upload(&OWNER.evaluation_key).await?;

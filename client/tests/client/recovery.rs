@@ -8,7 +8,6 @@ use std::{fs, path::Path, thread};
 
 use futures::{TryStreamExt, channel::mpsc, stream};
 use transcipher_client::{AnyResult, Client, Error, GcmMessage, Mode, Padding};
-use transcipher_server::Server;
 
 use crate::results::records;
 use crate::world::{OWNER, Session, blocks, decrypt, until};
@@ -21,9 +20,7 @@ fn decrypt_file(path: &Path) -> Vec<u8> {
 
 #[tokio::test]
 async fn message_resumes_after_a_restart_without_starting_over() {
-    let Session {
-        world, client, key, ..
-    } = Session::new().await;
+    let (world, client, key, _) = Session::parts().await;
     let (mode, plaintext, out) = (
         Mode::cbc([2; 16], Padding::Pkcs7),
         sample(250),
@@ -49,7 +46,7 @@ async fn message_resumes_after_a_restart_without_starting_over() {
 
 #[tokio::test]
 async fn retries_back_off_and_then_give_up() {
-    let Session { world, key, .. } = Session::new().await;
+    let (world, _, key, _) = Session::parts().await;
     let (url, (waits, seen)) = (world.server.url(), std::sync::mpsc::channel());
     let client = Client::builder(&url).retry_for(Duration::from_millis(500));
     let client = client
@@ -75,12 +72,7 @@ async fn retries_back_off_and_then_give_up() {
 
 #[tokio::test]
 async fn replicas_share_a_message_and_one_may_die() {
-    let Session {
-        world,
-        key,
-        gcm_key,
-        ..
-    } = Session::new().await;
+    let (world, _, key, gcm_key) = Session::parts().await;
     let other = world.replica().await;
     let client = Client::builder(other.url())
         .replica(world.server.url())
@@ -112,7 +104,7 @@ async fn replicas_share_a_message_and_one_may_die() {
 
 #[tokio::test]
 async fn small_messages_take_turns_among_replicas() {
-    let Session { world, key, .. } = Session::new().await;
+    let (world, _, key, _) = Session::parts().await;
     let other = world.replica().await;
     let client = Client::builder(world.server.url()).replica(other.url());
     let (client, mode) = (client.connect().await.unwrap(), Mode::ctr([0; 16]));
@@ -130,10 +122,8 @@ async fn small_messages_take_turns_among_replicas() {
 #[tokio::test(flavor = "multi_thread")]
 async fn range_waits_for_as_long_as_its_sibling_holds_the_quota() {
     const SHARE_BLOCKS: u64 = 12;
-    let Session { world, key, .. } = Session::new().await;
-    let mut config = world.config.clone();
-    config.max_streams = 1;
-    let server = Server::start(config).await.unwrap();
+    let (world, _, key, _) = Session::parts().await;
+    let server = world.replica_with(|config| config.max_streams = 1).await;
 
     // One wait uses up `retry_for`, and each is made to last until the sibling has progressed.
     let (done, refusals) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicU64::new(0)));
@@ -165,10 +155,10 @@ async fn range_waits_for_as_long_as_its_sibling_holds_the_quota() {
 
 #[tokio::test]
 async fn stream_outlasts_the_servers_idle_timeout() {
-    let Session { world, key, .. } = Session::new().await;
-    let mut config = world.config.clone();
-    config.idle_timeout = Duration::from_secs(1);
-    let server = Server::start(config).await.unwrap();
+    let (world, _, key, _) = Session::parts().await;
+    let server = world
+        .replica_with(|config| config.idle_timeout = Duration::from_secs(1))
+        .await;
     let (failures, seen) = std::sync::mpsc::channel();
     let client = Client::builder(server.url())
         .on_retry(move |error, _| drop(failures.send(error.to_string())))
@@ -191,9 +181,7 @@ async fn stream_outlasts_the_servers_idle_timeout() {
 
 #[tokio::test]
 async fn file_resumes_from_any_cut_with_no_gap_and_no_repeat() {
-    let Session {
-        world, client, key, ..
-    } = Session::new().await;
+    let (world, client, key, _) = Session::parts().await;
     let (mode, plaintext) = (Mode::ctr([2; 16]), sample(33));
     let (ciphertext, out, partial) = (
         oracle::encrypt(mode, &plaintext),
@@ -243,12 +231,7 @@ async fn file_resumes_from_any_cut_with_no_gap_and_no_repeat() {
 
 #[tokio::test]
 async fn unfinished_result_of_anything_else_is_refused_and_kept() {
-    let Session {
-        world,
-        client,
-        key,
-        gcm_key,
-    } = Session::new().await;
+    let (world, client, key, gcm_key) = Session::parts().await;
     let (out, partial) = (world.path("out"), world.path("out.partial"));
     let (mode, ciphertext) = (Mode::cfb([2; 16]), sample(32));
     let request = client.request(key, mode);
@@ -297,12 +280,7 @@ async fn unfinished_result_of_anything_else_is_refused_and_kept() {
 
 #[tokio::test]
 async fn gcm_file_resumes_only_for_the_same_whole_message() {
-    let Session {
-        world,
-        client,
-        gcm_key,
-        ..
-    } = Session::new().await;
+    let (world, client, _, gcm_key) = Session::parts().await;
     let (mode, out) = (Mode::gcm(array(NONCE)), world.path("out"));
     let sealed = oracle::encrypt(mode, &sample(20));
     let message = GcmMessage::tag_last(mode.iv(), &sealed, 16).unwrap();
@@ -331,9 +309,7 @@ async fn gcm_file_resumes_only_for_the_same_whole_message() {
 
 #[tokio::test]
 async fn two_runs_cannot_write_one_result() {
-    let Session {
-        world, client, key, ..
-    } = Session::new().await;
+    let (world, client, key, _) = Session::parts().await;
     let first = fs::File::create(world.path("out.partial")).unwrap();
     first.lock().unwrap();
     let request = client.request(key, Mode::ctr([0; 16]));

@@ -54,12 +54,7 @@ async fn chunking_does_not_change_the_plaintext() {
 
 #[tokio::test]
 async fn results_arrive_before_the_input_ends_and_outlast_a_restart() {
-    let Session {
-        mut world,
-        client,
-        key,
-        ..
-    } = Session::new().await;
+    let (mut world, client, key, _) = Session::parts().await;
     let plaintext = sample(40);
     for mode in [Mode::ctr([5; 16]), Mode::cfb([5; 16]), Mode::ofb([5; 16])] {
         let ciphertext = oracle::encrypt(mode, &plaintext);
@@ -136,12 +131,7 @@ async fn endless_input_is_read_only_a_window_ahead_and_dropping_stops_it() {
 
 #[tokio::test]
 async fn failed_or_partial_input_never_ends_cleanly() {
-    let Session {
-        client,
-        key,
-        world: _world,
-        ..
-    } = Session::new().await;
+    let (_world, client, key, _) = Session::parts().await;
     let outcome = async |mode, input: Vec<io::Result<Vec<u8>>>| {
         client
             .stream(key, mode, stream::iter(input))
@@ -194,12 +184,7 @@ async fn prepared_keystream_leaves_no_rotation_for_the_data() {
 
 #[tokio::test]
 async fn losing_prepared_keystream_costs_only_time() {
-    let Session {
-        world,
-        client,
-        gcm_key,
-        ..
-    } = Session::new().await;
+    let (world, client, _, gcm_key) = Session::parts().await;
     let mut prepared = client
         .prepare(gcm_key, Mode::gcm(array(NONCE)), 5)
         .await

@@ -84,7 +84,13 @@ impl World {
 
     /// Another server on the same store.
     pub async fn replica(&self) -> Server {
-        Server::start(self.config.clone()).await.unwrap()
+        self.replica_with(|_| {}).await
+    }
+
+    pub async fn replica_with(&self, change: impl FnOnce(&mut Config)) -> Server {
+        let mut config = self.config.clone();
+        change(&mut config);
+        Server::start(config).await.unwrap()
     }
 
     /// Cuts every stream, and comes back on the same port.
@@ -120,6 +126,12 @@ impl Session {
             key,
             gcm_key,
         }
+    }
+
+    /// A new session's fields, in order.
+    pub async fn parts() -> (World, Client, KeyId, KeyId) {
+        let session = Self::new().await;
+        (session.world, session.client, session.key, session.gcm_key)
     }
 
     /// Encrypts `plaintext` under `K`, and transciphers that.

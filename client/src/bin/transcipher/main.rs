@@ -5,6 +5,7 @@ mod connection;
 mod delivery;
 mod flags;
 mod key_folder;
+mod keygen;
 mod keys;
 mod output;
 mod progress;
@@ -41,7 +42,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Keygen(key_folder::Keygen),
+    Keygen(keygen::Keygen),
     Register(keys::Register),
     Send(send::Send),
     SendOpenssl(send_openssl::SendOpenssl),

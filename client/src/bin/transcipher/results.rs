@@ -96,7 +96,7 @@ impl Decrypt {
         output::protect(&self.out, &[&self.result])?;
         let key = key_folder::read_client_key(&self.keys)?;
         let plaintext = match read(&self.result)? {
-            AnyResult::Plain(data) if self.keep_padding => {
+            AnyResult::Unauthenticated(data) if self.keep_padding => {
                 data.including_padding().decrypt(&key)?
             }
             result => result.decrypt(&key)?,

@@ -1,15 +1,19 @@
 //! `send-openssl`: from a password file to a result, with a registration that lasts as long.
 
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use transcipher_client::input::{Derivation, Digest, OpensslFile, OpensslOptions, Password, Salt};
-use transcipher_client::{Cipher, Client, EnrolmentKey, Error, KeyId, ModeKind, Padding, Policy};
-use transcipher_common::{Body, Record};
+use transcipher_client::input::{
+    Derivation, HashFunction, OpensslFile, OpensslOptions, Password, Salt,
+};
+use transcipher_client::{
+    Cipher, Client, EnrolmentKey, Error, KeyId, ModeKind, Padding, Policy, read_record,
+};
+use transcipher_common::Body;
 
 use crate::connection::Connection;
 use crate::delivery::{Delivery, read_input};
@@ -146,10 +150,10 @@ impl SendOpenssl {
             Salt::Header
         });
         let digest = match self.digest {
-            DigestName::Md5 => Digest::Md5,
-            DigestName::Sha1 => Digest::Sha1,
-            DigestName::Sha256 => Digest::Sha256,
-            DigestName::Sha512 => Digest::Sha512,
+            DigestName::Md5 => HashFunction::Md5,
+            DigestName::Sha1 => HashFunction::Sha1,
+            DigestName::Sha256 => HashFunction::Sha256,
+            DigestName::Sha512 => HashFunction::Sha512,
         };
         options.derivation = match (self.kdf, self.iterations) {
             (Some(Kdf::BytesToKey), Some(_)) => bail!("--iterations is for --kdf pbkdf2"),
@@ -204,12 +208,8 @@ impl SendOpenssl {
 
     /// The key of an unfinished result that has this file's mode and IV, and this owner.
     fn unfinished(&self, file: &OpensslFile, enrolment_key: &EnrolmentKey) -> Option<KeyId> {
-        let (partial, mut start) = (File::open(self.delivery.partial()?).ok()?, Vec::new());
-        partial
-            .take(Record::MAX_BYTES as u64)
-            .read_to_end(&mut start)
-            .ok()?;
-        let record = Record::parse(start.get(..Record::announced_length(&start).ok()?)?).ok()?;
+        let mut partial = File::open(self.delivery.partial()?).ok()?;
+        let record = read_record(&mut partial).ok()??;
         let Body::Header(header) = record.body() else {
             return None;
         };

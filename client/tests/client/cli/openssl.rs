@@ -13,6 +13,14 @@ use crate::{array, assert_says, bytes, oracle, sample};
 
 const SEND: &str = "send-openssl --keys keys --password-file password --out result input";
 
+/// A shell with the two files that [`SEND`] reads.
+async fn shell_with(input: impl AsRef<[u8]>, password: &str) -> Shell {
+    let shell = Shell::new().await;
+    shell.write("input", input);
+    shell.write("password", password);
+    shell
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn password_file_takes_one_command_and_leaves_no_key() {
     let shell = Shell::new().await;
@@ -40,9 +48,7 @@ async fn password_file_takes_one_command_and_leaves_no_key() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn wrong_password_or_options_are_caught_locally() {
-    let shell = Shell::new().await;
-    shell.write("input", PBKDF2_FILE);
-    shell.write("password", "wrong\n");
+    let shell = shell_with(PBKDF2_FILE, "wrong\n").await;
     shell.fails(&format!("{SEND} --cipher aes-256-cbc"), "password is wrong");
     shell.fails(
         &format!("{SEND} --cipher aes-256-ctr"),
@@ -76,9 +82,7 @@ async fn carriage_return_in_a_password_is_not_guessed_at_without_padding() {
 async fn carriage_return_can_be_part_of_the_password() {
     // From `printf hello | openssl enc -aes-256-cbc -pbkdf2 -a -pass file:password`.
     const FILE: &str = "U2FsdGVkX18muk8cACVQ0HV71o1FeOksEJY0tdvqcXQ=\n";
-    let shell = Shell::new().await;
-    shell.write("input", FILE);
-    shell.write("password", "test\r\n");
+    let shell = shell_with(FILE, "test\r\n").await;
     shell.fails(&format!("{SEND} --cipher aes-256-cbc"), "--password-format");
     shell.fails(
         &format!("{SEND} --cipher aes-256-ctr --kdf pbkdf2"),
@@ -97,10 +101,8 @@ async fn carriage_return_can_be_part_of_the_password() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn killed_run_resumes_with_its_registration_and_only_its_password() {
-    let shell = Shell::new().await;
     let contents = [&b"Salted__12345678"[..], &sample(250)].concat();
-    shell.write("input", &contents);
-    shell.write("password", "test");
+    let shell = shell_with(contents, "test").await;
     let send = format!("{SEND} --cipher aes-128-ctr --kdf pbkdf2");
     let mut first = shell.command(&send).stderr(Stdio::null()).spawn().unwrap();
     until(|| fs::read(shell.path("result.partial")).is_ok_and(|file| records(&file).len() > 1))

@@ -72,7 +72,8 @@ pub struct Config {
     #[arg(default_value = "4GiB", value_parser = bytes, help_heading = "Limits")]
     pub memory_budget: u64,
 
-    /// One tenant's part of the memory budget [default: half with --tokens, otherwise all]
+    /// One tenant's part of the memory budget [default: with --tokens, an equal share and at most
+    /// half, but enough for one job; otherwise all]
     #[arg(long, env = "TRANSCIPHER_MAX_TENANT_MEMORY", value_name = "BYTES")]
     #[arg(value_parser = bytes, help_heading = "Limits")]
     pub max_tenant_memory: Option<u64>,
@@ -97,6 +98,12 @@ pub struct Config {
     #[arg(default_value = "64", value_parser = value_parser!(u64).range(1..))]
     #[arg(help_heading = "Limits")]
     pub max_streams: u64,
+
+    /// Other calls in progress at once for each tenant
+    #[arg(long, env = "TRANSCIPHER_MAX_CALLS", value_name = "N")]
+    #[arg(default_value = "256", value_parser = value_parser!(u64).range(1..))]
+    #[arg(help_heading = "Limits")]
+    pub max_calls: u64,
 
     /// Blocks announced or sent, and not yet evaluated, for each tenant
     #[arg(long, env = "TRANSCIPHER_MAX_QUEUED_BLOCKS", value_name = "N")]
@@ -138,12 +145,6 @@ impl Config {
             store: store.into(),
             ..Self::from_arg_matches(&defaults).expect("every setting has a default")
         }
-    }
-
-    /// A server's only tenant has no limit of its own by default, so that refusals name the budget.
-    pub(crate) fn tenant_memory(&self) -> u64 {
-        let half = self.tokens.is_some().then_some(self.memory_budget / 2);
-        self.max_tenant_memory.or(half).unwrap_or(u64::MAX)
     }
 }
 

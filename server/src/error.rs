@@ -55,6 +55,8 @@ pub(crate) enum Error {
     Deadline,
     #[error("the client {0} nothing for {time} (the server's --idle-timeout)", time = format_duration(*.1))]
     Idle(&'static str, Duration),
+    #[error("the request did not arrive whole within {}", format_duration(*.0))]
+    SlowRequest(Duration),
     #[error("the server is shutting down; try again")]
     ShuttingDown,
 
@@ -92,7 +94,7 @@ impl Error {
             Self::MissingEvaluationKey(_) | Self::EvaluationKeyInUse(_) => Code::FailedPrecondition,
             Self::Exceeded(_) | Self::StoreFull(_) => Code::ResourceExhausted,
             Self::Cancelled => Code::Cancelled,
-            Self::Deadline | Self::Idle(..) => Code::DeadlineExceeded,
+            Self::Deadline | Self::Idle(..) | Self::SlowRequest(_) => Code::DeadlineExceeded,
             Self::ShuttingDown | Self::StoreUnavailable(_) => Code::Unavailable,
             Self::Damaged { .. } => Code::DataLoss,
             Self::Panic | Self::Internal(_) => Code::Internal,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use tracing::{Instrument, info};
-use transcipher_common::{Enrolment, EvaluationKeyId, KeyId, ParameterSet};
+use transcipher_common::{Enrolment, EvaluationKey, EvaluationKeyId, KeyId, ParameterSet, Plan};
 use transcipher_engine::{Engine, Footprint, LoadedKey};
 
 use crate::error::Error;
-use crate::memory::{Held, Reservation, Slot, Use};
+use crate::memory::{Cached, Held, Reference, Reservation, Slot, Use};
 use crate::replica::Replica;
 use crate::scheduler::coordinate;
 use crate::service::STREAM_BYTES;
@@ -16,13 +16,42 @@ use crate::tenant::Tenant;
 
 pub(crate) struct CachedEngine {
     pub engine: Arc<Engine>,
-    _memory: Reservation,
+    memory: Reservation,
 }
 
 pub(crate) struct CachedKey {
     pub key: Arc<LoadedKey>,
-    _engine: Held<CachedEngine>,
-    _memory: Reservation,
+    engine: Held<CachedEngine>,
+    memory: Reservation,
+}
+
+impl Cached for CachedEngine {
+    fn bytes(&self) -> u64 {
+        self.memory.bytes()
+    }
+}
+
+impl Cached for CachedKey {
+    fn bytes(&self) -> u64 {
+        self.memory.bytes()
+    }
+
+    fn parent(&self) -> Option<Reference> {
+        Some(self.engine.reference())
+    }
+}
+
+/// Enough for one job at any parameter set, a block at a time, from loading its keys to its end.
+pub(crate) fn largest_job_bytes() -> u64 {
+    // The stream, and the longest message that has to wait whole, with its copies.
+    const BUFFERS: u64 = STREAM_BYTES + 4 * Plan::MAX_GCM_BYTES;
+    let job = |&set: &ParameterSet| {
+        let Footprint {
+            engine, key, block, ..
+        } = Footprint::of(set);
+        BUFFERS + engine + (key + block).max(EvaluationKey::max_bytes(set))
+    };
+    ParameterSet::ALL.iter().map(job).max().unwrap_or(0)
 }
 
 impl Replica {
@@ -51,9 +80,9 @@ impl Replica {
         let engine = self.engine(tenant, enrolment).await?;
         let load = async {
             Ok(CachedKey {
-                _memory: self.memory.reserve(tenant, Use::Keys, footprint.key)?,
+                memory: self.memory.reserve(tenant, Use::Keys, footprint.key)?,
                 key: Arc::new(LoadedKey::new(engine.engine.clone(), enrolment)?),
-                _engine: engine,
+                engine,
             })
         };
         self.memory
@@ -105,7 +134,7 @@ impl Replica {
         info!(evaluation_key = %id, "loaded");
         Ok(CachedEngine {
             engine: Arc::new(engine),
-            _memory: memory,
+            memory,
         })
     }
 

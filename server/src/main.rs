@@ -16,12 +16,14 @@ use transcipher_server::{Bench, Config, Right, Server, mint_token};
 
 const EXAMPLES: &str = "\
 Examples:
-  transcipher-server serve --store keys
+  transcipher-server serve --store transcipher-store
   transcipher-server bench --threads 1 --json
   transcipher-server token --tokens tokens.toml --tenant acme --rights submit,manage
   transcipher-server serve --listen 0.0.0.0:50051 --store s3://bucket/keys \\
-      --tls-cert server.pem --tls-key server.key --tokens tokens.toml";
+      --tls-cert tls.crt --tls-key tls.key --tokens tokens.toml";
 
+const DEBUG_BUILD: &str =
+    "this is a debug build, and FHE work will be very slow; build with --release";
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Turns AES and SM4 ciphertext into tfhe-rs ciphertext, without seeing the data
@@ -122,7 +124,12 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 .with_context(|| format!("the server at {metrics_listen} is not ready"))?;
             println!("ready");
         }
-        Command::Bench(bench) => bench.run().await?,
+        Command::Bench(bench) => {
+            if cfg!(debug_assertions) {
+                eprintln!("warning: {DEBUG_BUILD}");
+            }
+            bench.run().await?;
+        }
         Command::Completions { shell } => {
             clap_complete::generate(
                 shell,
@@ -143,6 +150,8 @@ impl Logging {
         let logs = tracing_subscriber::fmt()
             .with_env_filter(EnvFilter::new(filter))
             .with_target(false)
+            // It would report a failed write with `eprintln!`, which then panics in mid-call.
+            .log_internal_errors(false)
             .with_writer(stderr);
         match self.log_format {
             LogFormat::Text => logs.with_ansi(stderr().is_terminal()).init(),
@@ -153,7 +162,7 @@ impl Logging {
 
 async fn serve(config: Config) -> anyhow::Result<()> {
     if cfg!(debug_assertions) {
-        warn!("this is a debug build, and FHE work will be very slow; build with --release");
+        warn!("{DEBUG_BUILD}");
     }
     let stop = stop_signal()?;
     let server = Server::start(config).await?;

@@ -68,7 +68,7 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
-    fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         self.of_budget.amount()
     }
 
@@ -89,8 +89,25 @@ impl Drop for Reservation {
     }
 }
 
+/// Something that the cache keeps.
+pub(crate) trait Cached: Send + Sync + 'static {
+    /// The size of the reservation inside it.
+    fn bytes(&self) -> u64;
+
+    /// The cached object that it keeps from being evicted.
+    fn parent(&self) -> Option<Reference> {
+        None
+    }
+}
+
 /// A cached object. It cannot be evicted while a clone of this exists.
 pub(crate) struct Held<T>(Arc<OnceCell<T>>);
+
+impl<T: Cached> Held<T> {
+    pub fn reference(&self) -> Reference {
+        Reference::to(&self.0)
+    }
+}
 
 impl<T> std::ops::Deref for Held<T> {
     type Target = T;
@@ -100,15 +117,52 @@ impl<T> std::ops::Deref for Held<T> {
     }
 }
 
+/// One of the references to a cached object, as things stood when it was taken.
+pub(crate) struct Reference {
+    address: usize,
+    /// How many there are in all.
+    count: usize,
+    bytes: u64,
+}
+
+impl Reference {
+    fn to(cell: &Arc<impl Cell + ?Sized>) -> Self {
+        Self {
+            address: Arc::as_ptr(cell).addr(),
+            count: Arc::strong_count(cell),
+            bytes: cell.loaded().map_or(0, Cached::bytes),
+        }
+    }
+}
+
 pub(crate) struct Memory {
     budget: Arc<Quota>,
-    cache: Mutex<HashMap<(TenantName, Slot), Entry>>,
+    cache: Mutex<Cache>,
     metrics: Arc<Metrics>,
 }
 
+type Cache = HashMap<(TenantName, Slot), Entry>;
+
 struct Entry {
-    cell: Arc<dyn Any + Send + Sync>,
+    cell: Arc<dyn Cell>,
     last_used: Instant,
+}
+
+impl Entry {
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.cell) == 1
+    }
+}
+
+/// The place of a cached object of any type.
+trait Cell: Any + Send + Sync {
+    fn loaded(&self) -> Option<&dyn Cached>;
+}
+
+impl<T: Cached> Cell for OnceCell<T> {
+    fn loaded(&self) -> Option<&dyn Cached> {
+        Some(self.get()?)
+    }
 }
 
 impl Memory {
@@ -142,34 +196,40 @@ impl Memory {
     }
 
     pub fn reserve(&self, tenant: &Tenant, purpose: Use, bytes: u64) -> Result<Reservation, Error> {
-        let mut reservation = Reservation {
-            owner: tenant.name.clone(),
-            of_tenant: tenant.memory.permit(),
-            of_budget: self.budget.permit(),
-            gauge: self
-                .metrics
-                .memory
-                .get_or_create_owned(&[("use", purpose.label())]),
-        };
+        let mut reservation = self.empty(tenant, purpose);
         self.grow(&mut reservation, bytes)?;
         Ok(reservation)
     }
 
+    /// Reserves only what is free, for something that is not worth anybody's loaded key.
+    pub fn reserve_spare(&self, tenant: &Tenant, purpose: Use, bytes: u64) -> Option<Reservation> {
+        let mut reservation = self.empty(tenant, purpose);
+        // Or it could take the room that an eviction has just made for somebody else.
+        let _no_eviction = self.cache.lock().unwrap();
+        reservation.grow_to(bytes).ok()?;
+        Some(reservation)
+    }
+
     /// Makes a reservation at least `bytes`, evicting the keys that have been idle longest if need be.
+    /// It evicts none if all of them would not be enough.
     pub fn grow(&self, reservation: &mut Reservation, bytes: u64) -> Result<(), Error> {
         if bytes <= reservation.bytes() {
             return Ok(());
         }
         let mut cache = self.cache.lock().unwrap();
         while let Err(shortage) = reservation.grow_to(bytes) {
-            let helps = |owner: &TenantName| {
-                shortage.is_temporary()
-                    && (shortage.limit == Limit::MemoryBudget || *owner == reservation.owner)
-            };
+            let own = |owner: &TenantName| *owner == reservation.owner;
+            reservation
+                .of_tenant
+                .could_resize(bytes, evictable_bytes(&cache, own))?;
+            reservation
+                .of_budget
+                .could_resize(bytes, evictable_bytes(&cache, |_| true))?;
+            let helps = |owner| shortage.limit == Limit::MemoryBudget || own(owner);
             // A loaded key holds its evaluation key, so keys go first.
             let idle = cache
                 .iter()
-                .filter(|((owner, _), entry)| Arc::strong_count(&entry.cell) == 1 && helps(owner));
+                .filter(|((owner, _), entry)| entry.is_idle() && helps(owner));
             let (oldest, _) = idle
                 .min_by_key(|(_, entry)| entry.last_used)
                 .ok_or(shortage)?;
@@ -184,7 +244,7 @@ impl Memory {
     }
 
     /// The object in a slot. Callers that miss together share one `load`.
-    pub async fn cached<T: Send + Sync + 'static>(
+    pub async fn cached<T: Cached>(
         &self,
         tenant: &TenantName,
         slot: Slot,
@@ -210,7 +270,19 @@ impl Memory {
         self.cache.lock().unwrap().remove(&(tenant.clone(), slot));
     }
 
-    fn cell<T: Send + Sync + 'static>(&self, tenant: &TenantName, slot: Slot) -> Arc<OnceCell<T>> {
+    fn empty(&self, tenant: &Tenant, purpose: Use) -> Reservation {
+        Reservation {
+            owner: tenant.name.clone(),
+            of_tenant: tenant.memory.permit(),
+            of_budget: self.budget.permit(),
+            gauge: self
+                .metrics
+                .memory
+                .get_or_create_owned(&[("use", purpose.label())]),
+        }
+    }
+
+    fn cell<T: Cached>(&self, tenant: &TenantName, slot: Slot) -> Arc<OnceCell<T>> {
         let (mut cache, last_used) = (self.cache.lock().unwrap(), Instant::now());
         let empty = || Entry {
             cell: Arc::new(OnceCell::<T>::new()),
@@ -218,10 +290,25 @@ impl Memory {
         };
         let entry = cache.entry((tenant.clone(), slot)).or_insert_with(empty);
         entry.last_used = last_used;
-        entry
-            .cell
-            .clone()
-            .downcast()
-            .expect("a kind of slot holds one type")
+        let cell: Arc<dyn Any + Send + Sync> = entry.cell.clone();
+        cell.downcast().expect("a kind of slot holds one type")
     }
+}
+
+/// What evicting all that it can of these tenants would free: the objects that only the cache and
+/// its idle entries refer to.
+fn evictable_bytes(cache: &Cache, of: impl Fn(&TenantName) -> bool) -> u64 {
+    let (mut dropped, mut bytes) = (HashMap::new(), 0);
+    for (_, entry) in cache.iter().filter(|((owner, _), _)| of(owner)) {
+        let idle = entry.cell.loaded().filter(|_| entry.is_idle());
+        let parent = idle.and_then(Cached::parent);
+        for reference in parent.into_iter().chain([Reference::to(&entry.cell)]) {
+            let count = dropped.entry(reference.address).or_insert(0);
+            *count += 1;
+            if *count == reference.count {
+                bytes += reference.bytes;
+            }
+        }
+    }
+    bytes
 }

@@ -86,7 +86,10 @@ impl Metrics {
             store_errors: ours.add("store_errors", "Calls that failed on the key store"),
             panics: ours.add("panics", "Jobs ended by a bug in the server"),
             threads: ours.add("threads", "Threads for FHE work"),
-            phase_seconds: ours.add("phase_cpu_seconds", "CPU time in each phase of FHE work"),
+            phase_seconds: ours.add(
+                "phase_thread_seconds",
+                "Time in each phase of FHE work, summed over threads",
+            ),
             rotations: ours.add("rotations", "Blind rotations"),
             profile: Arc::default(),
             resident,

@@ -16,17 +16,19 @@ pub(crate) enum Limit {
     Keys,
     EvaluationKeys,
     Streams,
+    Calls,
     QueuedBlocks,
 }
 
 impl Limit {
     /// Those that can refuse a call. Less keystream is prepared instead.
-    pub const REFUSING: [Self; 6] = [
+    pub const REFUSING: [Self; 7] = [
         Self::MemoryBudget,
         Self::TenantMemory,
         Self::Keys,
         Self::EvaluationKeys,
         Self::Streams,
+        Self::Calls,
         Self::QueuedBlocks,
     ];
 
@@ -39,6 +41,7 @@ impl Limit {
             Self::Keys => "max-keys",
             Self::EvaluationKeys => "max-evaluation-keys",
             Self::Streams => "max-streams",
+            Self::Calls => "max-calls",
             Self::QueuedBlocks => "max-queued-blocks",
         }
     }
@@ -83,7 +86,7 @@ impl fmt::Display for Exceeded {
 /// An amount that permits share.
 pub(crate) struct Quota {
     limit: Limit,
-    max: u64,
+    max: AtomicU64,
     used: AtomicU64,
     /// Follows `used`. Several quotas may add to one gauge.
     gauge: Gauge,
@@ -91,12 +94,19 @@ pub(crate) struct Quota {
 
 impl Quota {
     pub fn new(limit: Limit, max: u64, gauge: Gauge) -> Arc<Self> {
-        Arc::new(Self {
+        let quota = Self {
             limit,
-            max: max.min(i64::MAX as u64),
+            max: AtomicU64::new(0),
             used: AtomicU64::new(0),
             gauge,
-        })
+        };
+        quota.set_max(max);
+        Arc::new(quota)
+    }
+
+    /// Permits that are out keep their amounts, even past the new limit.
+    pub fn set_max(&self, max: u64) {
+        self.max.store(max.min(i64::MAX as u64), Relaxed);
     }
 
     /// A permit for nothing yet.
@@ -115,7 +125,7 @@ impl Quota {
 
     /// Fails if `wanted` would not fit even with no permit out.
     pub fn could_hold(&self, wanted: u64) -> Result<(), Exceeded> {
-        let Self { limit, max, .. } = *self;
+        let (limit, max) = (self.limit, self.max());
         if wanted > max {
             return Err(Exceeded { limit, max, wanted });
         }
@@ -123,11 +133,11 @@ impl Quota {
     }
 
     pub fn max(&self) -> u64 {
-        self.max
+        self.max.load(Relaxed)
     }
 
     pub fn free(&self) -> u64 {
-        self.max - self.used.load(Relaxed)
+        self.max().saturating_sub(self.used.load(Relaxed))
     }
 }
 
@@ -142,9 +152,19 @@ impl Permit {
         self.amount
     }
 
+    /// Fails if it could not hold `wanted` even after other permits gave back `freed`.
+    pub fn could_resize(&self, wanted: u64, freed: u64) -> Result<(), Exceeded> {
+        let (limit, max) = (self.quota.limit, self.quota.max());
+        let others = (self.quota.used.load(Relaxed) - self.amount).saturating_sub(freed);
+        if others.saturating_add(wanted) > max {
+            return Err(Exceeded { limit, max, wanted });
+        }
+        Ok(())
+    }
+
     /// Changes the amount held, or fails and changes nothing.
     pub fn resize(&mut self, amount: u64) -> Result<(), Exceeded> {
-        let Quota { limit, max, .. } = *self.quota;
+        let (limit, max) = (self.quota.limit, self.quota.max());
         let resized = |used: u64| {
             (used - self.amount)
                 .checked_add(amount)

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::thread::available_parallelism;
 
 use anyhow::Context;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::Config;
 use crate::access::Access;
+use crate::loading::largest_job_bytes;
 use crate::memory::Memory;
 use crate::metrics::Metrics;
 use crate::pace::Pace;
 use crate::scheduler::Scheduler;
 use crate::store::Store;
-use crate::tenant::Tenants;
+use crate::tenant::{Tenant, TenantName, Tenants};
 
 /// Nothing here outlives the process but the store, so replicas of one store are interchangeable.
 pub(crate) struct Replica {
@@ -32,8 +32,6 @@ pub(crate) struct Replica {
     pub calls: TaskTracker,
     /// Fires when the time to drain is over.
     pub abort: CancellationToken,
-    /// Tells running jobs that a key was deleted through this replica.
-    pub deletions: watch::Sender<()>,
     #[cfg(feature = "test-hooks")]
     pub faults: crate::hooks::Faults,
 }
@@ -60,9 +58,27 @@ impl Replica {
             metrics,
             calls: TaskTracker::new(),
             abort: CancellationToken::new(),
-            deletions: watch::Sender::new(()),
             #[cfg(feature = "test-hooks")]
             faults: Default::default(),
         })
+    }
+
+    /// The tenant that a caller acts for.
+    pub fn tenant(&self, name: TenantName) -> Arc<Tenant> {
+        self.tenants
+            .get(name, self.tenant_memory(), &self.config, &self.metrics)
+    }
+
+    /// Idle streams hold memory for as long as they like, so the shares must fit side by side. Half
+    /// is the most, since the token file can gain a tenant at any time.
+    fn tenant_memory(&self) -> u64 {
+        match (self.config.max_tenant_memory, self.access.tenant_count()) {
+            (Some(bytes), _) => bytes,
+            (None, Some(tenants)) => {
+                (self.config.memory_budget / tenants.max(2) as u64).max(largest_job_bytes())
+            }
+            // No limit of its own for the only tenant, so that refusals name the budget.
+            (None, None) => u64::MAX,
+        }
     }
 }

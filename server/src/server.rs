@@ -1,12 +1,13 @@
 //! Starts and stops a server: its two ports and its background tasks.
 
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::FutureExt;
-use tokio::net::TcpListener;
+use futures::{FutureExt, StreamExt};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -25,6 +26,7 @@ use crate::{Config, access, monitor};
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A peer that has vanished is noticed after two of these.
 const KEEPALIVE: Duration = Duration::from_secs(30);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const STREAMS_PER_CONNECTION: u32 = 256;
 const STREAM_WINDOW: u32 = 1 << 20;
 /// h2 closes a connection whose small unread frames, at 256 bytes each, pass half of this. Requests
@@ -69,7 +71,8 @@ impl Server {
         let closed = || closing.clone().cancelled_owned();
         let incoming = TcpIncoming::from(grpc)
             .with_nodelay(Some(true))
-            .with_keepalive(Some(KEEPALIVE));
+            .with_keepalive(Some(KEEPALIVE))
+            .then(pause_after_failure);
         let grpc = transport.serve_with_incoming_shutdown(routes, incoming, closed());
         let http = axum::serve(http, monitor::routes(replica.clone()));
         let mut tasks = JoinSet::new();
@@ -141,6 +144,19 @@ async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address} ({flag})"))
+}
+
+/// tonic accepts again at once and says nothing, so it would spin while descriptors are short.
+async fn pause_after_failure(accepted: io::Result<TcpStream>) -> io::Result<TcpStream> {
+    use ErrorKind::{ConnectionAborted, ConnectionReset};
+    // A peer that gave up must not delay the others.
+    if let Err(error) = &accepted
+        && !matches!(error.kind(), ConnectionAborted | ConnectionReset)
+    {
+        warn!(%error, "cannot accept a connection");
+        sleep(ACCEPT_PAUSE).await;
+    }
+    accepted
 }
 
 fn routes(replica: &Arc<Replica>) -> anyhow::Result<(Routes, HealthReporter)> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use prometheus_client::metrics::gauge::Gauge;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use crate::Config;
 use crate::metrics::Metrics;
@@ -46,11 +47,14 @@ impl Default for TenantName {
 pub(crate) struct Tenant {
     pub name: TenantName,
     pub streams: Arc<Quota>,
+    pub calls: Arc<Quota>,
     pub queued_blocks: Arc<Quota>,
     pub memory: Arc<Quota>,
     pub keystream_memory: Arc<Quota>,
     /// Held from counting the tenant's stored keys until changing them.
     pub editing: tokio::sync::Mutex<()>,
+    /// Tells its running jobs that one of its keys was deleted through this replica.
+    pub deletions: watch::Sender<()>,
 }
 
 /// The tenants that have called. Only the token file can add to their number.
@@ -58,24 +62,34 @@ pub(crate) struct Tenant {
 pub(crate) struct Tenants(Mutex<HashMap<TenantName, Arc<Tenant>>>);
 
 impl Tenants {
-    pub fn get(&self, name: TenantName, config: &Config, metrics: &Metrics) -> Arc<Tenant> {
+    /// A tenant, whose part of the memory budget is `memory` from now on.
+    pub fn get(
+        &self,
+        name: TenantName,
+        memory: u64,
+        config: &Config,
+        metrics: &Metrics,
+    ) -> Arc<Tenant> {
         let unreported = |limit, max| Quota::new(limit, max, Gauge::default());
         let new = |name: &TenantName| Tenant {
             name: name.clone(),
             streams: Quota::new(Limit::Streams, config.max_streams, metrics.streams.clone()),
+            calls: unreported(Limit::Calls, config.max_calls),
             queued_blocks: Quota::new(
                 Limit::QueuedBlocks,
                 config.max_queued_blocks,
                 metrics.queued_blocks.clone(),
             ),
-            memory: unreported(Limit::TenantMemory, config.tenant_memory()),
+            memory: unreported(Limit::TenantMemory, memory),
             keystream_memory: unreported(Limit::KeystreamMemory, config.max_keystream_memory),
             editing: tokio::sync::Mutex::default(),
+            deletions: watch::Sender::new(()),
         };
         let mut tenants = self.0.lock().unwrap();
         let tenant = tenants
             .entry(name)
             .or_insert_with_key(|name| Arc::new(new(name)));
+        tenant.memory.set_max(memory);
         tenant.clone()
     }
 }

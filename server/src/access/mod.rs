@@ -73,6 +73,14 @@ impl Access {
         }
     }
 
+    /// How many tenants the token file names, if there is one.
+    pub fn tenant_count(&self) -> Option<usize> {
+        match self {
+            Self::Open => None,
+            Self::Tokens { tokens, .. } => Some(tokens.read().unwrap().tenant_count),
+        }
+    }
+
     /// Reads the token file again. If it has become unreadable, the earlier tokens stay in force.
     pub fn refresh(&self) -> anyhow::Result<()> {
         if let Self::Tokens { file, tokens } = self {

@@ -1,6 +1,6 @@
 //! The token file: for each bearer token its hash, its tenant and its rights.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
@@ -38,6 +38,19 @@ impl fmt::Display for Right {
 
 /// Makes a token for `tenant`, and appends its hash to the token file, which is created if it is
 /// missing. The token itself is returned and stored nowhere.
+///
+/// ```
+/// use transcipher_server::{Config, Right, mint_token};
+///
+/// let folder = tempfile::tempdir()?;
+/// let file = folder.path().join("tokens.toml");
+/// let token = mint_token(&file, "acme", &[Right::Submit, Right::Manage])?;
+/// assert!(!std::fs::read_to_string(&file)?.contains(&token));
+///
+/// let mut config = Config::local(folder.path().join("store"));
+/// config.tokens = Some(file);
+/// # anyhow::Ok(())
+/// ```
 pub fn mint_token(file: &Path, tenant: &str, rights: &[Right]) -> anyhow::Result<String> {
     let tenant = TenantName::try_from(tenant.to_owned())?;
     ensure!(!rights.is_empty(), "a token needs at least one right");
@@ -71,8 +84,12 @@ pub fn mint_token(file: &Path, tenant: &str, rights: &[Right]) -> anyhow::Result
     Ok(token)
 }
 
-/// The tokens in force, by hash. A token is 256 random bits, so a fast hash protects it.
-pub(crate) struct Tokens(HashMap<[u8; 32], Grant>);
+/// The tokens in force.
+pub(crate) struct Tokens {
+    /// By hash. A token is 256 random bits, so a fast hash protects it.
+    grants: HashMap<[u8; 32], Grant>,
+    pub tenant_count: usize,
+}
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -114,11 +131,15 @@ impl Tokens {
                 hex::encode(hash)
             );
         }
-        Ok(Self(grants))
+        let tenants: HashSet<_> = grants.values().map(|grant| &grant.tenant).collect();
+        Ok(Self {
+            tenant_count: tenants.len(),
+            grants,
+        })
     }
 
     pub fn grant(&self, token: &str) -> Option<&Grant> {
-        self.0.get(&<[u8; 32]>::from(Sha256::digest(token)))
+        self.grants.get(&<[u8; 32]>::from(Sha256::digest(token)))
     }
 }
 

@@ -110,7 +110,7 @@ impl Bench {
             first_result_seconds: median.first_part_seconds,
             first_request_seconds,
             rotations_per_block: (after.rotations - before.rotations) as f64 / all_blocks,
-            phase_cpu_seconds_per_block: Phase::ALL
+            phase_thread_seconds_per_block: Phase::ALL
                 .iter()
                 .map(|phase| (phase.name(), spent(*phase) / all_blocks))
                 .collect(),

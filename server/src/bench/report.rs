@@ -22,7 +22,7 @@ pub struct Report {
     pub first_request_seconds: f64,
     pub rotations_per_block: f64,
     /// The mean over all requests.
-    pub phase_cpu_seconds_per_block: BTreeMap<&'static str, f64>,
+    pub phase_thread_seconds_per_block: BTreeMap<&'static str, f64>,
     /// Of one core.
     pub peak_gigaflops: f64,
     pub rotation_share_of_peak: f64,
@@ -64,11 +64,11 @@ impl fmt::Display for Report {
         )?;
         writeln!(
             f,
-            "CPU time a block, in {:.0} rotations:",
+            "thread time a block, in {:.0} rotations:",
             self.rotations_per_block
         )?;
-        let total: f64 = self.phase_cpu_seconds_per_block.values().sum();
-        for (phase, seconds) in &self.phase_cpu_seconds_per_block {
+        let total: f64 = self.phase_thread_seconds_per_block.values().sum();
+        for (phase, seconds) in &self.phase_thread_seconds_per_block {
             writeln!(
                 f,
                 "  {phase:<16}{seconds:8.3} s {:5.1}%",

@@ -32,7 +32,8 @@ pub(super) async fn register(
         }
         summary => summary?,
     };
-    if (summary.set, summary.owner.fingerprint()) != (enrolment.parameter_set(), enrolment.owner())
+    if (summary.set, summary.owner.fingerprint())
+        != (enrolment.parameter_set(), enrolment.owner_fingerprint())
     {
         return Err(Error::invalid(
             "the enrolment's owner or parameter set is not that of its evaluation key",
@@ -102,7 +103,7 @@ pub(super) async fn delete(
     if store.contains(name, key).await? {
         store.delete(name, key).await?;
         replica.memory.forget(name, Slot::Key(key));
-        replica.deletions.send_replace(());
+        tenant.deletions.send_replace(());
     } else if store.contains(name, parent).await? {
         let mut keys = std::pin::pin!(descriptions(&context, store.ids(name).await?));
         while let Some(user) = keys.try_next().await? {

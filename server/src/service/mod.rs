@@ -3,31 +3,36 @@
 pub(crate) mod call;
 mod estimate;
 mod keys;
+mod method;
 pub(crate) mod request;
+mod screen;
 mod stream;
 mod upload;
 
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
-use tonic::{Request, Response, Status, Streaming};
-use transcipher_common::{BLOCK_BYTES, ParameterSet, Plan};
+use tonic::{Code, Request, Response, Status, Streaming};
+use transcipher_common::{BLOCK_BYTES, ParameterSet, Plan, Seal};
 use transcipher_engine::Footprint;
 use transcipher_proto::v1::transcipher_service_server::TranscipherService;
 use transcipher_proto::v1::*;
 
-use call::{Call, Method};
-pub(crate) use call::{announce_metrics, screen};
+use call::Call;
+use method::Method;
+pub(crate) use method::announce_metrics;
+pub(crate) use screen::screen;
 
 use crate::error::Error;
 use crate::replica::Replica;
 use crate::tenant::Tenant;
 
-/// gRPC's usual limit.
-pub(crate) const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const MAX_CHUNK_BYTES: usize = 1 << 20;
-/// What an open stream is charged before it holds any data: a message in the transport's buffers,
-/// and either another or its AAD.
+/// A chunk or an AAD, and the fields around it. tonic allocates whatever length is announced.
+pub(crate) const MAX_MESSAGE_BYTES: usize = MAX_CHUNK_BYTES + 4096;
+const _: () = assert!(Seal::MAX_AAD_BYTES <= MAX_CHUNK_BYTES as u64);
+/// What a stream is charged before its first message: a message in the transport's buffers, and
+/// either another or its AAD.
 pub(crate) const STREAM_BYTES: u64 = 2 << 20;
 
 pub(crate) struct Service(pub Arc<Replica>);
@@ -120,10 +125,23 @@ async fn info(context: Context, _: GetServerInfoRequest) -> Result<GetServerInfo
     })
 }
 
+/// The next message of a stream. One that is too long for tonic is refused as a long chunk is.
+async fn next_message<T>(stream: &mut Streaming<T>) -> Result<Option<T>, Error> {
+    stream
+        .message()
+        .await
+        .map_err(|status| match status.code() {
+            Code::OutOfRange => Error::invalid(format!(
+                "a message is too long; for a chunk or an AAD, the limit is {MAX_CHUNK_BYTES} bytes"
+            )),
+            _ => status.into(),
+        })
+}
+
 /// The next message of a stream that must go on, within the idle timeout.
 async fn expect_message<T>(stream: &mut Streaming<T>, replica: &Replica) -> Result<T, Error> {
     let limit = replica.config.idle_timeout;
-    let message = tokio::time::timeout(limit, stream.message()).await;
+    let message = tokio::time::timeout(limit, next_message(stream)).await;
     message
         .map_err(|_| Error::Idle("sent", limit))??
         .ok_or(Error::Cut)

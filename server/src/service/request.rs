@@ -1,9 +1,7 @@
 //! Turns the messages of a request into checked values. Nothing here does I/O.
 
 use bytes::Bytes;
-use transcipher_common::{
-    CounterWidth, Extent, KeyId, Mode, ModeKind, Padding, Plan, RequestError, Seal,
-};
+use transcipher_common::{CounterWidth, Extent, KeyId, Mode, ModeKind, Padding, Plan, Seal};
 use transcipher_proto::v1::transcipher_request::Kind;
 use transcipher_proto::v1::{self as wire, TranscipherRequest};
 
@@ -48,9 +46,8 @@ impl Order {
             0 => None,
             bits => Some(CounterWidth::try_from(bits)?),
         };
-        if start.prepare_bytes > 0 && !matches!(kind, ModeKind::Ctr | ModeKind::Ofb | ModeKind::Gcm)
-        {
-            return Err(unexpected(kind, "keystream ahead of its data"));
+        if start.prepare_bytes > 0 {
+            kind.check_prepare()?;
         }
         let extent = Extent {
             message_bytes: start.message_bytes,
@@ -104,11 +101,9 @@ impl Intake {
             Some(Kind::End(end)) => {
                 self.ended = true;
                 check_total(end.total_bytes, self.received)?;
-                let seal = match self.plan.mode().kind() {
-                    ModeKind::Gcm => Some(Seal::new(&end.aad, &end.tag)?),
-                    _ if end.aad.is_empty() && end.tag.is_empty() => None,
-                    kind => return Err(unexpected(kind, "tag or AAD")),
-                };
+                let sealed = !(end.aad.is_empty() && end.tag.is_empty());
+                self.plan.mode().kind().check_seal(sealed)?;
+                let seal = sealed.then(|| Seal::new(&end.aad, &end.tag)).transpose()?;
                 Ok(Input::End(self.plan.closed(offset + self.received)?, seal))
             }
             _ => Err(Error::invalid("only Data and End may follow Start")),
@@ -116,14 +111,12 @@ impl Intake {
     }
 }
 
-pub(super) fn chunk_length(chunk: &[u8]) -> Result<u64, RequestError> {
-    match (chunk.len() as u64, MAX_CHUNK_BYTES as u64) {
-        (length, limit) if length > limit => Err(RequestError::TooLong {
-            what: "chunk",
-            length,
-            limit,
-        }),
-        (length, _) => Ok(length),
+pub(super) fn chunk_length(chunk: &[u8]) -> Result<u64, Error> {
+    match chunk.len() {
+        length @ ..=MAX_CHUNK_BYTES => Ok(length as u64),
+        length => Err(Error::invalid(format!(
+            "the chunk has {length} bytes; the limit is {MAX_CHUNK_BYTES}"
+        ))),
     }
 }
 
@@ -134,8 +127,4 @@ pub(super) fn check_total(claimed: u64, received: u64) -> Result<(), Error> {
     Err(Error::invalid(format!(
         "the end message gives total_bytes as {claimed}, but {received} bytes arrived"
     )))
-}
-
-fn unexpected(mode: ModeKind, option: &'static str) -> Error {
-    RequestError::UnexpectedOption { mode, option }.into()
 }

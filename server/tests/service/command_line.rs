@@ -19,7 +19,7 @@ fn help_version_and_completions_work() {
 
 #[test]
 fn every_flag_has_a_variable_and_is_in_the_manual() {
-    for subcommand in ["serve", "token", "health"] {
+    for subcommand in ["serve", "token", "health", "bench"] {
         let help = succeeds(&mut command(&[subcommand, "--help"]));
         let flags = help
             .lines()
@@ -49,7 +49,7 @@ fn a_bad_setting_is_named() {
             "missing.toml",
             "cannot read the token file missing.toml",
         ),
-        ("--tls-cert", "server.pem", "both --tls-cert and --tls-key"),
+        ("--tls-cert", "tls.crt", "both --tls-cert and --tls-key"),
         (
             "--listen",
             &taken.local_addr().unwrap().to_string(),

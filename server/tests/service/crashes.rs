@@ -1,4 +1,4 @@
-//! The real binary under signals and on a full disk.
+//! The real binary under signals, on a full disk, and short of descriptors or a log.
 
 use std::process::Command;
 
@@ -122,4 +122,29 @@ async fn work_that_outlasts_the_drain_is_told_to_retry() {
     refused(job.read_all().await, Unavailable, "shutting down");
     job.assert_right_but_incomplete();
     assert!(server.exit().await.success());
+}
+
+#[tokio::test]
+async fn a_log_that_cannot_be_written_harms_no_call() {
+    let store = tempfile::tempdir().unwrap();
+    let (mut server, log) = Process::listening(serve(&store, &[]));
+    drop(log);
+    server.peer.check(server.peer.set_up().await).await.unwrap();
+    server.terminate();
+    assert!(server.exit().await.success());
+}
+
+#[tokio::test]
+async fn running_out_of_descriptors_is_logged_and_passes() {
+    const DESCRIPTORS: usize = 48;
+    let store = tempfile::tempdir().unwrap();
+    let mut limited = Command::new("/bin/sh");
+    let script = format!("ulimit -n {DESCRIPTORS}; exec \"$0\" serve");
+    limited.env_clear().args(["-c", &script, BINARY]);
+    let server = Process::start(serving(limited, &store));
+    let connect = |_| std::net::TcpStream::connect(server.address).unwrap();
+    let connections: Vec<_> = (0..DESCRIPTORS).map(connect).collect();
+    server.logs("cannot accept a connection").await;
+    drop(connections);
+    server.peer.info().await.unwrap();
 }

@@ -199,6 +199,19 @@ async fn deleting_a_key_ends_its_jobs_and_no_others() {
 }
 
 #[tokio::test]
+async fn a_deletion_does_not_send_other_tenants_jobs_to_the_store() {
+    let (server, [alice, bob]) =
+        Fixture::tenants(|config| config.refresh_interval = Duration::from_secs(3600)).await;
+    let (doomed, key) = (alice.set_up().await, bob.set_up().await);
+    let mut job = bob.open(ctr(key)).await.unwrap().accepted().await.unwrap();
+    // The job would end if it looked for its key now.
+    std::fs::remove_file(server.store().join(format!("tenants/bob/keys/{key}"))).unwrap();
+    alice.delete(doomed).await.unwrap();
+    job.data(&ciphertext(40));
+    assert_eq!(job.finish().await.unwrap().plaintext, plaintext(40));
+}
+
+#[tokio::test]
 async fn a_panic_ends_only_its_job() {
     let server = Fixture::new().await;
     let (peer, key) = server.ready().await;

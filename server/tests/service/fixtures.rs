@@ -127,6 +127,15 @@ impl Fixture {
         (fixture, peers)
     }
 
+    /// Adds a tenant to a server from [`Fixture::tenants`], and waits until the server knows it.
+    pub async fn add_tenant(&self, name: &str) -> Peer {
+        let file = self.folder.path().join("tokens.toml");
+        let token = mint_token(&file, name, &[Right::Submit, Right::Manage]).unwrap();
+        let peer = self.peer().with_token(&token);
+        until("a new token", async || peer.info().await.is_ok()).await;
+        peer
+    }
+
     /// A client, and a key that it has registered.
     pub async fn ready(&self) -> (Peer, KeyId) {
         let peer = self.peer();

@@ -1,6 +1,7 @@
 //! Metrics and request ids.
 
 use tonic::Code::NotFound;
+use transcipher_engine::Phase;
 use transcipher_proto::v1::GetServerInfoRequest;
 
 use crate::fixtures::*;
@@ -44,7 +45,7 @@ async fn metrics_follow_the_work_and_hold_no_client_text() {
     assert!(text.contains("transcipher_block_duration_seconds_bucket{le=\"1000.0\"} 4"));
     let phases = text
         .lines()
-        .filter(|line| line.starts_with("transcipher_phase_cpu_seconds_total{"));
+        .filter(|line| line.starts_with("transcipher_phase_thread_seconds_total{"));
     assert!(
         phases
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
@@ -57,6 +58,9 @@ async fn metrics_follow_the_work_and_hold_no_client_text() {
 #[tokio::test]
 async fn the_manual_lists_every_metric() {
     let text = Fixture::new().await.metrics();
+    for phase in Phase::ALL {
+        assert!(MANUAL.contains(&format!("`{}`", phase.name())), "{phase:?}");
+    }
     let families: Vec<_> = text
         .lines()
         .filter_map(|line| line.strip_prefix("# TYPE "))

@@ -168,9 +168,9 @@ proptest! {
     }
 
     #[test]
-    fn a_timeout_needs_a_number_and_a_unit(count in 0..100_000_000u32, unit: char) {
+    fn a_timeout_needs_a_number_and_a_unit(count in 0..100_000_000u32, unit in "[HMSmun]|[a-zA-Z]|\\PC") {
         let valid = parse_timeout(format!("{count}{unit}").as_bytes());
-        prop_assert_eq!(valid, "HMSmun".contains(unit));
+        prop_assert_eq!(valid, "HMSmun".contains(&unit));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::client::GrpcService;
 use tonic::metadata::MetadataMap;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status, Streaming};
@@ -66,6 +67,20 @@ impl Peer {
     pub async fn info(&self) -> Outcome<GetServerInfoResponse> {
         let request = self.request(GetServerInfoRequest {});
         Ok(self.grpc().get_server_info(request).await?.into_inner())
+    }
+
+    /// A `GetServerInfo` call whose request never comes.
+    pub async fn stalled_info(&self) -> Outcome<()> {
+        let nothing = futures::stream::pending::<std::io::Result<Bytes>>();
+        let body = tonic::body::Body::new(axum::body::Body::from_stream(nothing));
+        let path = "/transcipher.v1.TranscipherService/GetServerInfo";
+        let mut request = axum::http::Request::post(path).body(body).unwrap();
+        *request.headers_mut() = self.headers.clone().into_headers();
+        let mut channel = self.channel.clone();
+        let ready = std::future::poll_fn(|context| channel.poll_ready(context));
+        ready.await.unwrap();
+        let response = channel.call(request).await.unwrap();
+        Status::from_header_map(response.headers()).map_or(Ok(()), Err)
     }
 
     pub async fn is_serving(&self) -> bool {
@@ -275,6 +290,14 @@ impl Job {
                 return Ok(());
             }
         }
+    }
+
+    /// Waits for the header, by which time the job holds its memory.
+    pub async fn accepted(mut self) -> Outcome<Self> {
+        while self.result.totals.records == 0 {
+            self.read().await?;
+        }
+        Ok(self)
     }
 
     pub async fn read_plaintext(&mut self, length: usize) -> Outcome<()> {

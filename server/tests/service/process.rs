@@ -70,26 +70,34 @@ pub struct Process {
     child: Running,
     log: Arc<Mutex<Vec<String>>>,
     pub peer: Peer,
+    pub address: SocketAddr,
     pub metrics: SocketAddr,
 }
 
 impl Process {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        let (process, lines) = Self::listening(command);
+        let log = process.log.clone();
+        std::thread::spawn(move || lines.for_each(|line| log.lock().unwrap().push(line)));
+        process
+    }
+
+    /// Gives the rest of the log too. Dropping that closes the child's standard error.
+    pub fn listening(mut command: Command) -> (Self, impl Iterator<Item = String>) {
         let mut child = Running(command.stderr(Stdio::piped()).spawn().unwrap());
         let stderr = BufReader::new(child.0.stderr.take().unwrap());
         let mut lines = stderr.lines().map_while(Result::ok);
         let first = lines.find(|line| !line.contains("debug build")).unwrap();
         let listening: Value = serde_json::from_str(&first).expect(&first);
         let address = |name: &str| listening[name].as_str().expect(&first).to_owned();
-        let log = Arc::new(Mutex::new(Vec::new()));
-        let writer = log.clone();
-        std::thread::spawn(move || lines.for_each(|line| writer.lock().unwrap().push(line)));
-        Self {
+        let process = Self {
             child,
-            log,
+            log: Arc::default(),
             peer: Peer::new(&format!("http://{}", address("grpc"))),
+            address: address("grpc").parse().unwrap(),
             metrics: address("metrics").parse().unwrap(),
-        }
+        };
+        (process, lines)
     }
 
     pub fn terminate(&self) {

@@ -351,6 +351,7 @@ async fn a_stream_that_breaks_the_rules_never_finishes() {
         ),
         (sized(ctr(key), 16), 17, None, "goes on past"),
         (ctr(key), (1 << 20) + 1, None, "the limit is 1048576"),
+        (ctr(key), 2 << 20, None, "too long; for a chunk or an AAD"),
     ];
     for (start, length, last, words) in cases {
         let mut job = peer.open(start).await.unwrap();

@@ -4,17 +4,17 @@
 use std::mem;
 use std::sync::{Arc, Condvar, Mutex};
 
-use transcipher_common::{BLOCK_BYTES, ModeKind, Plan, Seal};
+use transcipher_common::internals::BLOCK;
+use transcipher_common::{ModeKind, Plan, Seal};
 use transcipher_proto::v1::Progress;
 
 use crate::error::Error;
-use crate::memory::{Reservation, Use};
+use crate::memory::Reservation;
 use crate::quota::Permit;
 use crate::replica::Replica;
 use crate::service::request::{Input, Order};
 use crate::service::{Context, STREAM_BYTES};
 
-const BLOCK: u64 = BLOCK_BYTES as u64;
 /// Waiting data lies in a vector that grows by doubling, and for a moment also in the job's.
 const BYTES_PER_WAITING_BYTE: u64 = 3;
 
@@ -53,6 +53,7 @@ impl Inbox {
         Context { replica, tenant }: &Context,
         order: &Order,
         stream: Permit,
+        memory: Reservation,
     ) -> Result<Self, Error> {
         let blocks_total = order.plan.blocks();
         let run_up = match order.plan.mode().kind() {
@@ -66,7 +67,7 @@ impl Inbox {
             in_job: 0,
             run_up,
             queued_blocks: tenant.queued_blocks.take(blocks_total.unwrap_or(run_up))?,
-            memory: replica.memory.reserve(tenant, Use::Buffers, STREAM_BYTES)?,
+            memory,
             progress: Progress {
                 blocks_total,
                 queued: true,

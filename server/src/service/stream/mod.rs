@@ -22,9 +22,9 @@ use self::inbox::Inbox;
 use self::worker::Worker;
 use super::call::Call;
 use super::request::{Intake, Order};
-use super::{Context, expect_message};
+use super::{Context, STREAM_BYTES, expect_message, next_message};
 use crate::error::Error;
-use crate::memory::Slot;
+use crate::memory::{Slot, Use};
 use crate::scheduler::{Ticket, coordinate};
 
 /// Messages that wait for the transport. Past these, a job waits for its reader.
@@ -60,9 +60,10 @@ async fn transcipher(
 ) -> Result<Finished, Error> {
     let Context { replica, tenant } = context;
     let permit = tenant.streams.take(1)?;
+    let memory = replica.memory.reserve(tenant, Use::Buffers, STREAM_BYTES)?;
     let order = Order::opening(expect_message(&mut requests, replica).await?)?;
     debug!(key = %order.key, mode = %order.plan.mode().kind(), blocks = order.plan.blocks(), "started");
-    let inbox = Arc::new(Inbox::new(context, &order, permit)?);
+    let inbox = Arc::new(Inbox::new(context, &order, permit, memory)?);
     let cancel = replica.abort.child_token();
     let ticket = Arc::new(replica.scheduler.ticket(&tenant.name, cancel.clone()));
     let _stop_worker = (cancel.drop_guard(), inbox.abandon_on_drop());
@@ -85,7 +86,7 @@ async fn read(
     inbox: &Inbox,
 ) -> Result<(), Error> {
     let mut intake = Intake::new(order.plan);
-    while let Some(message) = requests.message().await? {
+    while let Some(message) = next_message(&mut requests).await? {
         inbox.put(intake.accept(message)?)?;
     }
     intake.ended.then_some(()).ok_or(Error::Cut)
@@ -93,7 +94,7 @@ async fn read(
 
 /// Returns when the key has been deleted. A store that cannot be reached ends no job.
 async fn watch_key(Context { replica, tenant }: &Context, key: KeyId) -> Error {
-    let mut deletions = replica.deletions.subscribe();
+    let mut deletions = tenant.deletions.subscribe();
     loop {
         // Either a deletion here, or time to look for one made through another replica.
         timeout(replica.config.refresh_interval, deletions.changed())

@@ -5,7 +5,8 @@ use std::iter;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::mpsc;
-use transcipher_common::{BLOCK_BYTES, Body, Enrolment, ModeKind, Plan};
+use transcipher_common::internals::BLOCK;
+use transcipher_common::{Body, Enrolment, ModeKind, Plan};
 use transcipher_engine::{Footprint, Job, Step};
 use transcipher_proto::v1::Finished;
 use transcipher_proto::v1::transcipher_response::Kind;
@@ -20,8 +21,6 @@ use crate::quota::Permit;
 use crate::scheduler::Ticket;
 use crate::service::Context;
 use crate::service::request::Order;
-
-const BLOCK: u64 = BLOCK_BYTES as u64;
 
 pub(super) struct Worker {
     job: Job,
@@ -182,7 +181,7 @@ fn reserve_work(
     }
 }
 
-/// Memory for as much of the keystream that was asked for as the limits allow. It refuses nothing.
+/// Memory for as much of the keystream that was asked for as is free. It refuses nothing.
 fn reserve_keystream(
     Context { replica, tenant }: &Context,
     Order {
@@ -205,7 +204,9 @@ fn reserve_keystream(
         .find_map(|blocks| {
             let bytes = blocks * block_bytes;
             let permit = tenant.keystream_memory.take(bytes).ok()?;
-            let memory = replica.memory.reserve(tenant, Use::Keystream, bytes).ok()?;
+            let memory = replica
+                .memory
+                .reserve_spare(tenant, Use::Keystream, bytes)?;
             Some(Ahead {
                 blocks,
                 reached: 0,

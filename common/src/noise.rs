@@ -33,9 +33,9 @@ impl NoiseModel {
         } = self.0;
         let products = self.products(rank, rotation_mask) + self.products(bodies, rotation_body);
         let rounding = self.key_weight() * rounding(rotation_mask) + rounding(rotation_body);
-        // Every pattern's key noise, but only the matching pattern's rounding, passes through X^e - 1,
-        // which doubles it. One pattern in four is 00, and matches nothing.
-        let step = 2.0 * (PATTERNS as f64 * products + 0.75 * rounding);
+        // Every pattern's key noise passes through X^e - 1, which doubles it. The accumulator is rounded
+        // to its gadget before each step, so that error is only rotated.
+        let step = 2.0 * PATTERNS as f64 * products + rounding;
         (self.0.small_dimension / 2) as f64 * step + self.glwe_switch()
     }
 

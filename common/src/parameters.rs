@@ -205,6 +205,12 @@ impl Parameters {
         self.rank * self.degree
     }
 
+    /// The decomposition of each polynomial of a rotation's accumulator: the masks, then the bodies.
+    pub fn rotation_gadgets(&self) -> Vec<Gadget> {
+        let masks = vec![self.rotation_mask; self.rank];
+        [masks, vec![self.rotation_body; self.bodies]].concat()
+    }
+
     /// Rows of one GGSW of the rotation key.
     pub fn rotation_rows(&self) -> usize {
         self.rank * self.rotation_mask.levels + self.bodies * self.rotation_body.levels

@@ -13,10 +13,14 @@ use aes_gcm::aead::{AeadInPlace, KeyInit};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand};
+use futures::FutureExt;
 use tfhe::{ClientKey, ConfigBuilder};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::sleep;
+use tonic::transport::Endpoint;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 use transcipher_client::{
     CipherKey, Client, KeyId, Mode, ParameterSet, Policy, Seal, generate_keys,
 };
@@ -40,9 +44,12 @@ struct Options {
 enum Benchmark {
     /// One-block requests beside another tenant's long job
     Fairness {
-        /// How long the long job is measured alone; it is measured twice as long in company
-        #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
+        /// The long job runs alone and in company by turns, each this long
+        #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
         period: Duration,
+        /// How many turns of each kind
+        #[arg(long, default_value = "4")]
+        turns: NonZeroUsize,
         #[arg(long, default_value = "1000")]
         blocks: usize,
     },
@@ -73,8 +80,20 @@ async fn main() -> Result<()> {
     let join = |token| Tenant::join(&server, token, options.parameters);
     let tenant = join(first).await?;
     match options.benchmark {
-        Benchmark::Fairness { period, blocks } => {
-            fairness(&server, &tenant, &join(second).await?, period, blocks).await
+        Benchmark::Fairness {
+            period,
+            turns,
+            blocks,
+        } => {
+            fairness(
+                &server,
+                &tenant,
+                &join(second).await?,
+                period,
+                turns,
+                blocks,
+            )
+            .await
         }
         Benchmark::Scaling { blocks } => scaling(&server, &tenant, &blocks).await,
         Benchmark::Ahead { blocks } => ahead(&tenant, blocks).await,
@@ -86,6 +105,7 @@ async fn fairness(
     long: &Tenant,
     short: &Tenant,
     period: Duration,
+    turns: NonZeroUsize,
     blocks: usize,
 ) -> Result<()> {
     let idle = median(vec![
@@ -93,36 +113,33 @@ async fn fairness(
         short.ctr(1).await?,
         short.ctr(1).await?,
     ]);
-    // Rotations are nearly all of the work, and are counted much more finely than blocks.
-    let mark = || {
-        anyhow::Ok((
-            metric(server, "transcipher_rotations_total")?,
-            Instant::now(),
-        ))
-    };
-    let rate = |(rotations, since): (f64, Instant)| {
-        anyhow::Ok((mark()?.0 - rotations) / since.elapsed().as_secs_f64())
-    };
+    let (mut alone, mut together, mut latencies) = (Rate::default(), Rate::default(), Vec::new());
+    // By turns, so that a machine whose speed drifts favours neither.
     let measure = async {
-        let start = mark()?;
-        sleep(period).await;
-        let (alone, start, mut latencies) = (rate(start)?, mark()?, Vec::new());
-        while start.1.elapsed() < 2 * period {
-            latencies.push(short.ctr(1).await?);
+        for _ in 0..turns.get() {
+            alone.during(server, sleep(period).map(Ok)).await?;
+            let requests = async {
+                let start = Instant::now();
+                while start.elapsed() < period {
+                    latencies.push(short.ctr(1).await?);
+                }
+                Ok(())
+            };
+            together.during(server, requests).await?;
         }
-        anyhow::Ok((alone, rate(start)?, latencies))
+        anyhow::Ok(())
     };
-    let mut slowest_scrape = Duration::ZERO;
-    let (alone, together, latencies) = tokio::select! {
+    let mut slowest = [Duration::ZERO; 2];
+    tokio::select! {
         measured = measure => measured?,
         ended = long.ctr(blocks) => return ended.and(None.context("the long job ended early; raise --blocks")),
-        Err(error) = scrape(server, &mut slowest_scrape) => return Err(error),
+        Err(error) = probe(server, &mut slowest) => return Err(error),
     };
     let (count, worst) = (
         latencies.len(),
         latencies.iter().copied().fold(0.0, f64::max),
     );
-    let beside = median(latencies);
+    let (beside, alone, together) = (median(latencies), alone.a_second(), together.a_second());
     println!("one block, idle             {idle:.2} s (median of 3)");
     println!(
         "one block, beside the job   {beside:.2} s (median of {count}): {:.2} times idle",
@@ -137,8 +154,35 @@ async fn fairness(
         "rotations a second, both    {together:.1}: {:.1}% of alone",
         100.0 * together / alone
     );
-    println!("slowest /metrics under load {slowest_scrape:.1?}");
+    println!("slowest health check        {:.1?}", slowest[0]);
+    println!("slowest /metrics            {:.1?}", slowest[1]);
     Ok(())
+}
+
+/// Rotations are nearly all of the work, and are counted much more finely than blocks.
+#[derive(Default)]
+struct Rate {
+    rotations: f64,
+    seconds: f64,
+}
+
+impl Rate {
+    async fn during(
+        &mut self,
+        server: &Server,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let count = || metric(server, "transcipher_rotations_total");
+        let before = count()?;
+        let (outcome, seconds) = timed(work).await;
+        self.rotations += count()? - before;
+        self.seconds += seconds;
+        outcome
+    }
+
+    fn a_second(&self) -> f64 {
+        self.rotations / self.seconds
+    }
 }
 
 async fn scaling(server: &Server, tenant: &Tenant, sizes: &[usize]) -> Result<()> {
@@ -273,16 +317,21 @@ fn metric(server: &Server, name: &str) -> Result<f64> {
         .parse()?)
 }
 
-/// Fetches the metrics over HTTP once a second, for ever.
-async fn scrape(server: &Server, slowest: &mut Duration) -> Result<()> {
+/// Once a second, for ever, times a gRPC health check and a fetch of the metrics over HTTP.
+async fn probe(server: &Server, slowest: &mut [Duration; 2]) -> Result<()> {
+    let mut health = HealthClient::new(Endpoint::new(server.url())?.connect().await?);
     loop {
+        let started = Instant::now();
+        health.check(HealthCheckRequest::default()).await?;
+        slowest[0] = started.elapsed().max(slowest[0]);
+
         let started = Instant::now();
         let mut connection = TcpStream::connect(server.metrics_address()).await?;
         connection
             .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
             .await?;
         connection.read_to_end(&mut Vec::new()).await?;
-        *slowest = started.elapsed().max(*slowest);
+        slowest[1] = started.elapsed().max(slowest[1]);
         sleep(Duration::from_secs(1)).await;
     }
 }

@@ -4,7 +4,9 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use transcipher_common::ParameterSet;
 use transcipher_common::internals::{PATTERNS, Parameters};
 use transcipher_engine::Profile;
-use transcipher_engine::internals::{Instructions, Kernel, LANES, Matrix, Polynomials, SharedKey};
+use transcipher_engine::internals::{
+    Instructions, Kernel, LANES, Matrix, Polynomials, SharedKey, StepKey,
+};
 
 /// The time does not depend on the values, so the keys are not real ones.
 fn words(count: usize) -> Vec<u64> {
@@ -33,16 +35,14 @@ fn transforms(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(LANES as u64));
     for instructions in Instructions::available() {
         let (kernel, mut glwes) = (Kernel::new(degree, instructions), filled(degree, rank + 1));
+        let source = glwes.clone();
         let key = SharedKey::new(
             &kernel,
             &words(rank * trace.levels * (rank + 1) * degree),
             rank + 1,
         );
         group.bench_function(instructions.name(), |bencher| {
-            bencher.iter(|| {
-                let digits = kernel.decompose(&glwes, rank, trace);
-                kernel.add_inverse(kernel.multiply_shared(&digits, &key), &mut glwes);
-            });
+            bencher.iter(|| kernel.add_shared_product(&mut glwes, &source, trace, &key));
         });
     }
 }
@@ -51,15 +51,8 @@ fn transforms(criterion: &mut Criterion) {
 fn rotations(criterion: &mut Criterion) {
     for set in [ParameterSet::Default, ParameterSet::Throughput] {
         let parameters = set.parameters();
-        let Parameters {
-            degree,
-            rank,
-            bodies,
-            rotation_mask,
-            rotation_body,
-            ..
-        } = parameters;
-        let gadgets = [vec![rotation_mask; rank], vec![rotation_body; bodies]].concat();
+        let Parameters { degree, bodies, .. } = parameters;
+        let gadgets = parameters.rotation_gadgets();
         let key = words(PATTERNS * parameters.rotation_rows() * gadgets.len() * degree);
         let steps =
             vec![[[3, 50, 700, 1100, 1500, 1900, 2000, 8]; 2]; parameters.small_dimension / 2];
@@ -72,10 +65,7 @@ fn rotations(criterion: &mut Criterion) {
                 Kernel::new(degree, instructions),
                 filled(degree, gadgets.len()),
             );
-            let keys: Vec<_> = steps
-                .iter()
-                .map(|_| SharedKey::new(&kernel, &key, gadgets.len()))
-                .collect();
+            let keys = vec![StepKey::new(&kernel, &key, &gadgets); steps.len()];
             group.bench_function(instructions.name(), |bencher| {
                 bencher.iter(|| kernel.rotate(&mut accumulator, &gadgets, &keys, &steps));
             });

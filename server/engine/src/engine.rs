@@ -48,18 +48,13 @@ impl Engine {
     }
 
     /// Estimates one thread's time for an AES-128 block, by timing one batch of rotations.
+    #[doc(hidden)]
     pub fn calibrate(&self) -> Duration {
         let Parameters { bodies, method, .. } = self.evaluator.parameters;
         let bit = Lwe::zero(self.evaluator.parameters.large_dimension());
         let start = Instant::now();
         self.evaluator.to_output(&vec![&bit; LANES * bodies]);
-        // A counter block's rotations, output included.
-        let rotations = match method {
-            Method::CircuitBootstrap { .. } => 1184,
-            Method::FullLut => 3100,
-            Method::Hippogryph => 1850,
-        };
-        start.elapsed() * rotations / (LANES * bodies) as u32
+        start.elapsed() * methods::cost(method).block / (LANES * bodies) as u32
     }
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use transcipher_common::{
-    BLOCK_BYTES, Body, Cipher, End, Header, ParameterSet, Part, Plan, Record, Seal, Verdict,
+    Body, Cipher, End, Header, ParameterSet, Part, Plan, Record, Seal, Verdict,
 };
 
 use crate::engine::LoadedKey;
 use crate::host::{Cancelled, EngineError, Host};
 use crate::kernel::LANES;
+use crate::methods;
 use crate::modes::{Event, Stream};
 use crate::operations::{Evaluator, OwnerGlwe};
 
@@ -49,8 +50,7 @@ impl Job {
         let parameters = set.parameters();
         let rotations = match cipher {
             Cipher::Sm4 => 32,
-            _ if parameters.has_selectors() => 8 * BLOCK_BYTES,
-            _ => BLOCK_BYTES,
+            _ => methods::cost(parameters.method).side_by_side,
         };
         (threads * LANES * parameters.bodies)
             .div_ceil(rotations)

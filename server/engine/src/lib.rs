@@ -57,7 +57,7 @@ pub mod internals {
     pub use crate::bits::{Bit, Byte};
     pub use crate::ciphers::{BlockCipher, Blocks, Direction, Sm4, Table};
     pub use crate::circuit::{Circuit, Output, Selecting};
-    pub use crate::kernel::{Instructions, Kernel, LANES, Matrix, Polynomials, SharedKey};
+    pub use crate::kernel::{Instructions, Kernel, LANES, Matrix, Polynomials, SharedKey, StepKey};
     pub use crate::methods::{CircuitBootstrap, FullLut, Hippogryph};
     pub use crate::operations::{Evaluator, Glwes, Lwe};
     pub use crate::twin::Twin;

@@ -10,20 +10,24 @@
 )]
 
 mod butterfly;
+mod codegen;
 mod fft;
 mod matrix;
 mod monomials;
+mod passes;
 mod polynomials;
 mod prefetch;
 mod product;
 mod rotation;
+mod step;
 mod vector;
 
 pub use fft::Kernel;
 pub use matrix::Matrix;
 pub use polynomials::{LANES, Polynomials};
 pub use product::SharedKey;
-pub use rotation::Step;
+pub use step::{Step, StepKey};
+pub use vector::reduce;
 
 use pulp::Arch;
 

@@ -4,8 +4,10 @@
 use pulp::Simd;
 use transcipher_common::internals::PATTERNS;
 
+use super::butterfly::mirror;
+use super::codegen::unrolled;
 use super::polynomials::BLOCKS;
-use super::vector::{Point, Vector, unrolled};
+use super::vector::{Point, Vector};
 use super::{Kernel, Step};
 
 pub struct Monomials<const R: usize> {
@@ -38,9 +40,9 @@ impl<const R: usize> Monomials<R> {
             (&mut self.places[..], 0, 32 * R),
         ];
         for (table, offset, unit) in tables {
-            let shift = usize::BITS - table.len().ilog2();
+            let count = table.len();
             for (index, [first, second, both]) in table.iter_mut().enumerate() {
-                let angle = offset + unit * (index.reverse_bits() >> shift);
+                let angle = offset + unit * mirror(index, count);
                 for (point, exponents) in [(&mut *first, &step[0]), (&mut *second, &step[1])] {
                     for (lane, exponent) in exponents.iter().enumerate() {
                         [point.0[0][lane], point.0[1][lane]] =

@@ -1,6 +1,6 @@
 //! Lists of polynomials modulo X^N + 1, for eight ciphertexts at once.
 
-use super::vector::Point;
+use super::vector::{Point, reduce};
 
 /// The ciphertexts in a batch.
 pub const LANES: usize = 8;
@@ -54,6 +54,17 @@ impl Polynomials {
     pub fn copy(&mut self, polynomial: usize, source: &Self, from: usize) {
         self.points_mut(polynomial)
             .copy_from_slice(source.points(from));
+    }
+
+    /// Adds the same polynomial of `other` to one, modulo 1.
+    pub fn add(&mut self, polynomial: usize, other: &Self) {
+        let values: &mut [f64] = bytemuck::cast_slice_mut(self.points_mut(polynomial));
+        for (x, y) in values
+            .iter_mut()
+            .zip(bytemuck::cast_slice::<_, f64>(other.points(polynomial)))
+        {
+            *x = reduce(*x + y);
+        }
     }
 
     /// Overwrites one lane with a lane of `source`.

@@ -1,238 +1,148 @@
 //! The loop of the blind rotation, where nine tenths of all time goes.
 //!
-//! A step takes two key bits: `acc += Σ (X^e - 1) (GGSW ⊡ acc)` over the three patterns. The
-//! monomials are applied in the Fourier domain, so the patterns share every transform (Bourse et
-//! al., CRYPTO 2018; Joye and Paillier, CSCML 2022). The passes are interleaved so that each block
-//! goes from its forward transform through the products and back while it is in the first-level
-//! cache, and one sweep over the columns ends a step and starts the next.
+//! Between steps the accumulator exists only as its *terms*: each digit times its weight. A step
+//! adds their spectra to its products, so no other copy has to stay in the cache, and what the
+//! decomposition leaves out is dropped once instead of passing through X^e - 1. One sweep over the
+//! columns ends a step and starts the next.
 
-use pulp::{Simd, WithSimd};
-use transcipher_common::internals::{Gadget, PATTERNS};
+use pulp::Simd;
+use transcipher_common::internals::Gadget;
 
-use super::fft::{Digit, Passes};
+use super::butterfly::{Ends, InPlace, Strand};
+use super::codegen::apart;
+use super::fft::Task;
 use super::monomials::Monomials;
-use super::polynomials::{BLOCKS, LANES, Polynomials, stride};
-use super::prefetch::Prefetcher;
-use super::vector::{Complex, Point, Vector, unrolled};
-use super::{Kernel, SharedKey};
-
-/// Each lane's exponents, below 2N, for the two key bits of a step.
-pub type Step = [[u16; LANES]; 2];
+use super::passes::Passes;
+use super::step::StepProduct;
+use super::vector::{Point, Vector};
+use super::{Kernel, Polynomials, Step, StepKey};
 
 impl Kernel {
     /// Multiplies each lane of `accumulator` by X to the sum of its exponents whose key bit is set.
-    ///
-    /// Polynomial `i` is decomposed by `gadgets[i]`. Each step's key has the rows of the patterns
-    /// 10, 01 and 11 in turn.
+    /// Polynomial `i` is decomposed by `gadgets[i]`, which has one level or two.
     pub fn rotate(
         &self,
         accumulator: &mut Polynomials,
         gadgets: &[Gadget],
-        keys: &[SharedKey],
+        keys: &[StepKey],
         steps: &[Step],
     ) {
-        let rows: usize = gadgets.iter().map(|gadget| gadget.levels).sum();
-        let job = Job {
-            kernel: self,
+        assert!(gadgets.iter().all(|gadget| matches!(gadget.levels, 1 | 2)));
+        assert!(keys.len() == steps.len() && !steps.is_empty());
+        self.run(Rotation {
             accumulator,
             gadgets,
             keys,
             steps,
-        };
-        match (self.degree, rows) {
-            (1024, 5) => self.arch.dispatch(Shaped::<8, 5>(job)),
-            (1024, 6) => self.arch.dispatch(Shaped::<8, 6>(job)),
-            (2048, 4) => self.arch.dispatch(Shaped::<16, 4>(job)),
-            (256, 4) => self.arch.dispatch(Shaped::<2, 4>(job)),
-            (256, 5) => self.arch.dispatch(Shaped::<2, 5>(job)),
-            (256, 6) => self.arch.dispatch(Shaped::<2, 6>(job)),
-            shape => unreachable!("no parameter set has the degree and rows {shape:?}"),
-        }
+        });
     }
 }
 
-struct Job<'a> {
-    kernel: &'a Kernel,
+struct Rotation<'a> {
     accumulator: &'a mut Polynomials,
     gadgets: &'a [Gadget],
-    keys: &'a [SharedKey],
+    keys: &'a [StepKey],
     steps: &'a [Step],
 }
 
-/// A job whose middle radix and GGSW rows are known at compile time.
-struct Shaped<'a, const R: usize, const ROWS: usize>(Job<'a>);
-
-impl<const R: usize, const ROWS: usize> WithSimd for Shaped<'_, R, ROWS> {
-    type Output = ();
-
+impl Task for Rotation<'_> {
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Job {
-            kernel,
+    fn run<S: Simd, const R: usize>(self, passes: Passes<'_, S, R>) {
+        let Self {
             accumulator,
             gadgets,
             keys,
             steps,
-        } = self.0;
-        let mut work = Polynomials::zero(kernel.degree, ROWS);
-        let mut rotation = Rotation::<S, R, ROWS> {
-            passes: Passes { simd, kernel },
-            work: work.all_points_mut(),
-            homes: Vec::new(),
-            products: vec![Default::default(); gadgets.len()],
-            rows: std::hint::black_box(ROWS),
-            digits: Vec::new(),
-            monomials: Monomials::default(),
-            ahead: Prefetcher::new(&[]),
-        };
-        for gadget in gadgets {
-            rotation.homes.push(rotation.digits.len());
-            rotation
-                .digits
-                .extend((0..gadget.levels).map(|level| Digit::new(*gadget, level)));
+        } = self;
+        let (Passes { simd, kernel }, stride) = (passes, Passes::<S, R>::STRIDE);
+        let (mut terms, mut work) = (Vec::new(), Vec::new());
+        for (polynomial, gadget) in gadgets.iter().enumerate() {
+            terms.push(work.len() / stride..work.len() / stride + gadget.levels);
+            (0..gadget.levels).for_each(|_| work.extend(accumulator.points(polynomial)));
         }
-        // The work area starts as zeros, so the first sweep adds nothing.
-        for (key, step) in keys.iter().zip(steps) {
-            rotation.ahead = Prefetcher::new(&key.values);
-            rotation.sweep_columns(accumulator, gadgets);
-            rotation.monomials.fill(simd, kernel, step);
-            for (block, key) in key
-                .values
-                .chunks_exact(key.values.len() / BLOCKS)
-                .enumerate()
-            {
-                rotation.multiply_block(block, key);
+        let homes: Vec<_> = terms.iter().map(|rows| rows.start).collect();
+        let mut monomials = Monomials::default();
+        for (index, step) in steps.iter().enumerate() {
+            for (home, gadget) in homes.iter().zip(gadgets) {
+                let rows = &mut work[home * stride..];
+                match gadget.levels {
+                    1 => Terms::<1>::new(gadget, stride).sweep(passes, rows, index == 0),
+                    _ => Terms::<2>::new(gadget, stride).sweep(passes, rows, index == 0),
+                }
             }
+            monomials.fill(simd, kernel, step);
+            let product = &mut StepProduct {
+                keys: &keys[index..],
+                monomials: &mut monomials,
+                terms: &terms,
+            };
+            passes.multiply_blocks(&mut work, &homes, product);
         }
-        rotation.sweep_columns(accumulator, gadgets);
+        for (polynomial, home) in homes.iter().enumerate() {
+            let target = accumulator.points_mut(polynomial);
+            target.fill(Point::default());
+            passes.add_columns(&mut work[home * stride..], target);
+        }
     }
 }
 
-struct Rotation<'a, S, const R: usize, const ROWS: usize> {
-    passes: Passes<'a, S, R>,
-    /// A polynomial for each row. It holds the digits, and then the products in their place.
-    work: &'a mut [Point],
-    /// For each polynomial of the accumulator, its first row, which is where its product goes.
-    homes: Vec<usize>,
-    digits: Vec<Digit>,
-    /// The current leaf of each polynomial's product.
-    products: Vec<[Point; 8]>,
-    /// `ROWS`, hidden from the compiler. It would unroll the loop over the rows, and then finish one
-    /// sum before it starts the next, which leaves the pipeline waiting.
-    rows: usize,
-    monomials: Monomials<R>,
-    ahead: Prefetcher,
+/// Splits coefficients into their terms, each level in a row of its own.
+struct Terms<const LEVELS: usize> {
+    weights: [f64; LEVELS],
+    stride: usize,
 }
 
-impl<S: Simd, const R: usize, const ROWS: usize> Rotation<'_, S, R, ROWS> {
-    const STRIDE: usize = stride(128 * R);
-
-    /// Adds the last step's products to the accumulator, and starts the transforms of its digits.
+impl<const LEVELS: usize> Terms<LEVELS> {
     #[inline(always)]
-    fn sweep_columns(&mut self, accumulator: &mut Polynomials, gadgets: &[Gadget]) {
-        for (polynomial, (&home, gadget)) in self.homes.iter().zip(gadgets).enumerate() {
-            let target = &mut accumulator.points_mut(polynomial)[..Self::STRIDE];
-            let work = &mut self.work[home * Self::STRIDE..][..gadget.levels * Self::STRIDE];
-            for column in 0..Passes::<S, R>::BLOCK {
-                self.ahead.fetch::<2>();
-                self.passes
-                    .inverse_column(&work[..Self::STRIDE], target, column);
-                for (row, digit) in work
-                    .chunks_exact_mut(Self::STRIDE)
-                    .zip(&self.digits[home..])
-                {
-                    self.ahead.fetch::<3>();
-                    self.passes
-                        .forward_column(target, Some(*digit), row, column);
-                }
-            }
+    fn new(gadget: &Gadget, stride: usize) -> Self {
+        let weight = |level: usize| 1.0 / (1u64 << (gadget.base_log as usize * (level + 1))) as f64;
+        Self {
+            weights: std::array::from_fn(weight),
+            stride,
         }
     }
 
-    /// Finishes the transforms of one block, multiplies it by the key, and starts back.
+    /// Finishes a polynomial of the accumulator in the first of `rows`, unless it is the start, and
+    /// takes its terms through their first pass.
     #[inline(always)]
-    fn multiply_block(&mut self, block: usize, key: &[Complex]) {
-        let passes = self.passes;
-        let length = (ROWS - 1) * Self::STRIDE + Passes::<S, R>::BLOCK;
-        let work = &mut self.work[block * Passes::<S, R>::PITCH..][..length];
-        for row in 0..ROWS {
-            for strand in 0..8 {
-                self.ahead.fetch::<2>();
-                passes.forward_middle(&mut work[row * Self::STRIDE..], block, strand);
-            }
-        }
-        let (key, _) = key.as_chunks::<ROWS>().0.as_chunks::<PATTERNS>();
-        for (leaf, key) in key.chunks_exact(key.len() / R).enumerate() {
-            let work = &mut work[8 * leaf..][..(ROWS - 1) * Self::STRIDE + 8];
-            for row in 0..ROWS {
-                self.ahead.fetch::<2>();
-                passes.forward_leaf(&mut work[row * Self::STRIDE..], block * R + leaf);
-            }
-            self.monomials.enter(passes.simd, block, leaf);
-            for (point, key) in key.chunks_exact(self.homes.len()).enumerate() {
-                let monomials = self.monomials.less_one(passes.simd, point);
-                for (products, key) in self.products.iter_mut().zip(key) {
-                    // The pace that covers a step's key just before its end.
-                    match ROWS {
-                        ..=5 => self.ahead.fetch::<2>(),
-                        _ => self.ahead.fetch::<3>(),
-                    }
-                    Self::multiply(
-                        passes.simd,
-                        &work[point..],
-                        key,
-                        &monomials,
-                        self.rows,
-                        &mut products[point],
-                    );
-                }
-            }
-            for (home, products) in self.homes.iter().zip(&self.products) {
-                self.ahead.fetch::<1>();
-                passes.inverse_leaf(Some(products), &mut work[home * Self::STRIDE..]);
-            }
-        }
-        for home in &self.homes {
-            for strand in 0..8 {
-                self.ahead.fetch::<2>();
-                passes.inverse_middle(&mut work[home * Self::STRIDE..], strand);
-            }
-        }
-    }
-
-    /// One polynomial's share of a step, at one point.
-    #[inline(always)]
-    fn multiply(
-        simd: S,
-        digits: &[Point],
-        key: &[[Complex; ROWS]; PATTERNS],
-        monomials: &[Point; PATTERNS],
-        rows: usize,
-        out: &mut Point,
+    fn sweep<S: Simd, const R: usize>(
+        self,
+        passes: Passes<'_, S, R>,
+        rows: &mut [Point],
+        is_start: bool,
     ) {
-        let digits = &digits[..(ROWS - 1) * Self::STRIDE + 1];
-        // Narrow registers go in pairs, which share the key's loads.
-        let pair = Vector::<S>::PARTS.min(2);
-        for first in (0..Vector::<S>::PARTS).step_by(pair) {
-            let mut sums = [[Vector::zero(simd); PATTERNS]; 2];
-            for row in 0..rows.min(ROWS) {
-                unrolled!(part < 2 => {
-                    if part < pair {
-                        let digit = Vector::load(simd, &digits[row * Self::STRIDE], first + part);
-                        unrolled!(pattern < PATTERNS => {
-                            sums[part][pattern] = sums[part][pattern].plus_product(digit, Vector::splat(simd, key[pattern][row]));
-                        });
+        let simd = passes.simd;
+        apart!(simd => {
+            let (stride, pitch) = (Passes::<S, R>::STRIDE, Passes::<S, R>::PITCH);
+            let (rows, mut terms) = (&mut rows[..LEVELS * stride], Self { stride, ..self });
+            for column in 0..Passes::<S, R>::BLOCK {
+                if is_start {
+                    for part in 0..Vector::<S>::PARTS {
+                        let strand = &mut Strand::new(&mut rows[column..], pitch, part);
+                        for index in 0..8 {
+                            terms.output(simd, strand, index, strand.get(simd, index));
+                        }
                     }
-                });
-            }
-            unrolled!(part < 2 => {
-                if part < pair {
-                    let [a, b, c] = sums[part];
-                    let at = first + part;
-                    let (x, y, z) = (Vector::load(simd, &monomials[0], at), Vector::load(simd, &monomials[1], at), Vector::load(simd, &monomials[2], at));
-                    a.times(x).plus_product(b, y).plus_product(c, z).store(out, at);
+                } else {
+                    passes.inverse_column(rows, column, &mut terms);
                 }
-            });
+                for level in 0..LEVELS {
+                    passes.forward_column(&mut rows[level * stride..], column, InPlace);
+                }
+            }
+        });
+    }
+}
+
+impl<S: Simd, const LEVELS: usize> Ends<S> for Terms<LEVELS> {
+    #[inline(always)]
+    fn output(&mut self, _: S, strand: &mut Strand<'_>, index: usize, value: Vector<S>) {
+        let rounded = value.reduced_to(self.weights[LEVELS - 1]);
+        let high = if LEVELS == 1 { rounded } else { rounded.rounded(self.weights[0]) };
+        strand.set(index, high);
+        if LEVELS == 2 {
+            let low = &mut strand.points[self.stride + index * strand.stride];
+            rounded.minus(high).store(low, strand.part);
         }
     }
 }

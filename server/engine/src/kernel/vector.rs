@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
 use super::LANES;
+use super::codegen::unrolled;
 
 /// A complex number that all lanes share: real part, imaginary part.
 pub type Complex = [f64; 2];
@@ -25,17 +26,11 @@ unsafe impl Pod for Point {}
 /// Adding this to a number below 2^51 leaves no bit for a fraction, which rounds it.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
-/// Runs `$body` for each `$index` below the constant `$count`, at most 16, without a loop. Arrays
-/// that are only indexed so stay in registers.
-macro_rules! unrolled {
-    ($index:ident < $count:expr => $body:block) => {
-        unrolled!(@ $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    (@ $index:ident, $count:expr, $body:block, $($value:literal)*) => {
-        { $( if const { $value < $count } { let $index: usize = $value; $body } )* }
-    };
+/// A value modulo 1, in [-1/2, 1/2]. Unlike `round`, this needs no instruction that an old processor lacks.
+#[inline]
+pub fn reduce(value: f64) -> f64 {
+    value - (value + ROUNDER - ROUNDER)
 }
-pub(super) use unrolled;
 
 /// A [`Point`], or the part of one that fits a register.
 #[derive(Clone, Copy)]
@@ -48,6 +43,8 @@ pub struct Vector<S: Simd> {
 impl<S: Simd> Vector<S> {
     /// How many vectors make a point.
     pub const PARTS: usize = LANES / S::F64_LANES;
+    /// How many vectors share a load from a key: two, unless one is the whole point.
+    pub const PAIR: usize = if Self::PARTS == 1 { 1 } else { 2 };
 
     #[inline(always)]
     pub fn splat(simd: S, [re, im]: Complex) -> Self {
@@ -113,68 +110,93 @@ impl<S: Simd> Vector<S> {
     /// `self + a * b`.
     #[inline(always)]
     pub fn plus_product(self, a: Self, b: Self) -> Self {
-        let Self { simd, re, im } = self;
+        let Self { simd, re, im } = self.plus_real_product(a.re, b);
         Self {
             simd,
-            re: simd.negate_mul_add_f64s(a.im, b.im, simd.mul_add_f64s(a.re, b.re, re)),
-            im: simd.mul_add_f64s(a.im, b.re, simd.mul_add_f64s(a.re, b.im, im)),
+            re: simd.negate_mul_add_f64s(a.im, b.im, re),
+            im: simd.mul_add_f64s(a.im, b.re, im),
         }
     }
 
-    /// `self ± twiddle * other`, in six multiply-adds.
+    /// `self + a * b` for a real `a`.
     #[inline(always)]
-    pub fn butterfly(self, other: Self, twiddle: Complex) -> (Self, Self) {
+    fn plus_real_product(self, a: S::f64s, b: Self) -> Self {
         let Self { simd, re, im } = self;
-        let sum = self.plus_product(other, Self::splat(simd, twiddle));
-        let two = simd.splat_f64s(2.0);
-        let re = simd.mul_add_f64s(two, re, simd.neg_f64s(sum.re));
-        let im = simd.mul_add_f64s(two, im, simd.neg_f64s(sum.im));
-        (sum, Self { simd, re, im })
+        Self {
+            simd,
+            re: simd.mul_add_f64s(a, b.re, re),
+            im: simd.mul_add_f64s(a, b.im, im),
+        }
     }
 
-    /// The butterfly whose twiddle is -i.
+    /// `self * i`, or `self * -i`. The negation disappears into the sum that follows.
     #[inline(always)]
-    pub fn quarter_butterfly(self, other: Self) -> (Self, Self) {
+    pub fn turned<const BACK: bool>(self) -> Self {
         let Self { simd, re, im } = self;
-        (
-            Self {
-                simd,
-                re: simd.add_f64s(re, other.im),
-                im: simd.sub_f64s(im, other.re),
-            },
-            Self {
-                simd,
-                re: simd.sub_f64s(re, other.im),
-                im: simd.add_f64s(im, other.re),
-            },
-        )
+        let (re, im) = match BACK {
+            false => (simd.neg_f64s(im), re),
+            true => (im, simd.neg_f64s(re)),
+        };
+        Self { simd, re, im }
+    }
+
+    /// `self + factor * other`.
+    #[inline(always)]
+    pub fn plus_multiple(self, factor: f64, other: Self) -> Self {
+        self.plus_real_product(self.simd.splat_f64s(factor), other)
+    }
+
+    /// Adds one of the four real products in `a * b`: half `i` of `a` times `factor`, which is half `j`
+    /// of `b`. Half 0 is the real one.
+    #[inline(always)]
+    pub fn plus_partial(mut self, a: Self, i: usize, factor: S::f64s, j: usize) -> Self {
+        match (i, j) {
+            (0, 0) => self.re = self.simd.mul_add_f64s(a.re, factor, self.re),
+            (0, _) => self.im = self.simd.mul_add_f64s(a.re, factor, self.im),
+            (_, 0) => self.im = self.simd.mul_add_f64s(a.im, factor, self.im),
+            _ => self.re = self.simd.negate_mul_add_f64s(a.im, factor, self.re),
+        }
+        self
+    }
+
+    /// Adds `value` to both parts.
+    #[inline(always)]
+    fn offset(self, value: f64) -> Self {
+        self.plus(Self::splat(self.simd, [value; 2]))
+    }
+
+    /// Both parts rounded to multiples of `unit`, a power of two.
+    #[inline(always)]
+    pub fn rounded(self, unit: f64) -> Self {
+        self.offset(ROUNDER * unit).offset(-ROUNDER * unit)
     }
 
     /// Both parts modulo 1.
     #[inline(always)]
     pub fn reduced(self) -> Self {
-        let rounder = Self::splat(self.simd, [ROUNDER; 2]);
-        self.minus(self.plus(rounder).minus(rounder))
+        self.minus(self.rounded(1.0))
     }
 
-    /// The first signed digit of both parts: `round(x * base)`.
+    /// `reduced().rounded(unit)`, with one addition fewer.
     #[inline(always)]
-    pub fn top_digit(self, base: f64) -> Self {
-        self.affine(base, ROUNDER)
-            .minus(Self::splat(self.simd, [ROUNDER; 2]))
+    pub fn reduced_to(self, unit: f64) -> Self {
+        let whole = self.offset(ROUNDER).offset(-ROUNDER - ROUNDER * unit);
+        self.minus(whole).offset(-ROUNDER * unit)
     }
 
-    /// A later digit: `x * scale` rounded to an integer, less the same rounded to a multiple of `base`.
+    /// A signed digit of both parts: `x * scale` rounded to an integer, less the same rounded to a
+    /// multiple of `base`.
     #[inline(always)]
     pub fn digit(self, base: f64, scale: f64) -> Self {
-        let excess = Self::splat(self.simd, [ROUNDER * (base - 1.0); 2]);
-        self.affine(scale, ROUNDER)
-            .minus(self.affine(scale, ROUNDER * base).minus(excess))
+        let excess = self
+            .affine(scale, ROUNDER * base)
+            .offset(ROUNDER * (1.0 - base));
+        self.affine(scale, ROUNDER).minus(excess)
     }
 
     /// `x * factor + offset` on both parts.
     #[inline(always)]
-    pub fn affine(self, factor: f64, offset: f64) -> Self {
+    fn affine(self, factor: f64, offset: f64) -> Self {
         let Self { simd, re, im } = self;
         let (factor, offset) = (simd.splat_f64s(factor), simd.splat_f64s(offset));
         Self {

@@ -1,4 +1,4 @@
-//! The ways to evaluate a table under TFHE. Each has a folder, and one line in [`suite`].
+//! The ways to evaluate a table under TFHE. Each has a folder, and a line each in [`suite`] and [`cost`].
 
 mod circuit_bootstrap;
 mod full_lut;
@@ -25,6 +25,22 @@ pub fn suite(evaluator: Arc<Evaluator>) -> Box<dyn Suite<Lwe>> {
         }
         Method::FullLut => Box::new(AesOnly(Arc::new(FullLut::new(evaluator)))),
         Method::Hippogryph => Box::new(AesOnly(Arc::new(Hippogryph::new(evaluator)))),
+    }
+}
+
+/// The rotations that a method takes for AES-128, for planning the server's work.
+pub struct Cost {
+    /// A block of a counter run, output included.
+    pub block: u32,
+    /// The fewest that one block offers at once.
+    pub side_by_side: usize,
+}
+
+pub fn cost(method: Method) -> Cost {
+    match method {
+        Method::CircuitBootstrap { .. } => circuit_bootstrap::COST,
+        Method::FullLut => full_lut::COST,
+        Method::Hippogryph => hippogryph::COST,
     }
 }
 

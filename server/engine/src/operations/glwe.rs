@@ -3,7 +3,7 @@
 use transcipher_common::internals::Parameters;
 
 use super::lwe::{Lwe, to_torus, to_word};
-use crate::kernel::{LANES, Polynomials};
+use crate::kernel::{LANES, Polynomials, reduce};
 
 /// Eight GLWEs: the mask polynomials and then the body. Nothing here adds noise.
 #[derive(Clone, Debug)]
@@ -108,12 +108,4 @@ impl Glwe {
         words.push(body[position]);
         Lwe(words)
     }
-}
-
-/// A value modulo 1, in [-1/2, 1/2].
-#[inline]
-pub(super) fn reduce(value: f64) -> f64 {
-    // Unlike `round`, this needs no instruction that an old processor lacks.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-    value - (value + ROUNDER - ROUNDER)
 }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use transcipher_common::EvaluationKey;
 use transcipher_common::internals::{
-    BRIDGE, Gadget, GlweRows, Method, OWNER_DIMENSION, PATTERNS, Parameters,
+    BRIDGE, GlweRows, Method, OWNER_DIMENSION, PATTERNS, Parameters,
 };
 
 pub use glwe::Glwes;
@@ -26,7 +26,7 @@ pub use multi_value::{Encoding, Windows};
 pub use output::{OutputBit, OwnerGlwe};
 pub use selector::Selectors;
 
-use crate::kernel::{Instructions, Kernel, Matrix, Polynomials, SharedKey};
+use crate::kernel::{Instructions, Kernel, Matrix, Polynomials, SharedKey, StepKey};
 use crate::profile::Profile;
 
 /// An evaluation key, expanded and in the Fourier domain.
@@ -35,7 +35,7 @@ pub struct Evaluator {
     pub profile: Arc<Profile>,
     kernel: Kernel,
     keyswitch: Matrix,
-    rotation: Vec<SharedKey>,
+    rotation: Vec<StepKey>,
     regroup: Vec<SharedKey>,
     trace: Vec<SharedKey>,
     scheme_switch: Vec<SharedKey>,
@@ -49,18 +49,19 @@ impl Evaluator {
         let sections = key.sections();
         let kernel = Kernel::new(parameters.degree, instructions);
         let owner_kernel = Kernel::new(OWNER_DIMENSION, instructions);
-        let expand = |lists: &[GlweRows<'_>], bodies: usize| {
-            let keys = lists
-                .par_iter()
-                .map(|list| SharedKey::new(&kernel, &list.expand(), parameters.rank + bodies));
-            keys.collect()
+        let expand = |lists: &[GlweRows<'_>]| {
+            let key =
+                |list: &GlweRows<'_>| SharedKey::new(&kernel, &list.expand(), parameters.rank + 1);
+            lists.par_iter().map(key).collect()
         };
+        let gadgets = parameters.rotation_gadgets();
+        let step = |list: &GlweRows<'_>| StepKey::new(&kernel, &list.expand(), &gadgets);
         Self {
             keyswitch: keyswitch::expand(&sections.keyswitch, &parameters, instructions),
-            rotation: expand(&sections.rotation, parameters.bodies),
-            regroup: expand(&sections.regroup, 1),
-            trace: expand(&sections.trace, 1),
-            scheme_switch: expand(&sections.scheme_switch, 1),
+            rotation: sections.rotation.par_iter().map(step).collect(),
+            regroup: expand(&sections.regroup),
+            trace: expand(&sections.trace),
+            scheme_switch: expand(&sections.scheme_switch),
             bridge: SharedKey::new(&owner_kernel, &sections.bridge.expand(), 2),
             parameters,
             profile,
@@ -90,25 +91,10 @@ impl Evaluator {
         8 * words + keyswitch::bytes(parameters) + TABLES
     }
 
-    /// Adds to `target` the product of `key` with the digits of the masks of `source`.
-    fn add_mask_product(
-        &self,
-        target: &mut Polynomials,
-        source: &Polynomials,
-        gadget: Gadget,
-        key: &SharedKey,
-    ) {
-        let digits = self.kernel.decompose(source, self.parameters.rank, gadget);
+    /// Adds GLWEs under the secret that `key` encrypts to `target`, which is under the main key.
+    fn add_switched(&self, target: &mut Glwes, source: &Polynomials, key: &SharedKey) {
+        target.0.add(self.parameters.rank, source);
         self.kernel
-            .add_inverse(self.kernel.multiply_shared(&digits, key), target);
-    }
-
-    /// Takes GLWEs from the secret that `key` encrypts to the main key.
-    fn switch_glwes(&self, source: &Polynomials, key: &SharedKey) -> Glwes {
-        let rank = self.parameters.rank;
-        let mut out = Glwes::zero(&self.parameters);
-        out.0.copy(rank, source, rank);
-        self.add_mask_product(&mut out.0, source, self.parameters.trace, key);
-        out
+            .add_shared_product(&mut target.0, source, self.parameters.trace, key);
     }
 }

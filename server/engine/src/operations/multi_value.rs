@@ -5,9 +5,9 @@
 //! *tree method* (Guimarães, Borin and Aranha, TCHES 2021) looks up a byte: one nibble gives sixteen
 //! candidates, which are packed into a start that the other nibble rotates.
 
-use super::glwe::{Glwe, reduce};
+use super::glwe::Glwe;
 use super::{Evaluator, Glwes, Lwe};
-use crate::kernel::LANES;
+use crate::kernel::{LANES, reduce};
 use crate::profile::Phase;
 
 /// How nibbles lie on the torus. The half from 0 to 1/2 is cut into equal windows, the first centred

@@ -92,9 +92,8 @@ impl Evaluator {
                     .substituted(stretch, 0, OWNER_DIMENSION);
             let mut out = Polynomials::zero(OWNER_DIMENSION, 2);
             out.copy(1, &stretched, rank);
-            let kernel = &self.owner_kernel;
-            let digits = kernel.decompose(&stretched, rank, BRIDGE);
-            kernel.add_inverse(kernel.multiply_shared(&digits, &self.bridge), &mut out);
+            self.owner_kernel
+                .add_shared_product(&mut out, &stretched, BRIDGE, &self.bridge);
             let word =
                 |polynomial, index| (out.at(polynomial, index)[0] * 2f64.powi(64)) as i64 as u64;
             OwnerGlwe([0, 1].map(|polynomial| {

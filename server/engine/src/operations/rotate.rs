@@ -77,8 +77,6 @@ impl Evaluator {
             rank,
             degree,
             bodies,
-            rotation_mask,
-            rotation_body,
             ..
         } = self.parameters;
         let mut accumulator = Polynomials::zero(degree, rank + bodies);
@@ -96,7 +94,7 @@ impl Evaluator {
                 }
             }
         }
-        let gadgets = [vec![rotation_mask; rank], vec![rotation_body; bodies]].concat();
+        let gadgets = self.parameters.rotation_gadgets();
         self.kernel
             .rotate(&mut accumulator, &gadgets, &self.rotation, &switched.steps);
 
@@ -104,23 +102,26 @@ impl Evaluator {
             let mut glwes = Glwes::zero(&self.parameters);
             (0..rank).for_each(|mask| glwes.0.copy(mask, &accumulator, mask));
             glwes.0.copy(rank, &accumulator, rank + body);
-            match body {
-                0 => glwes,
-                _ => self.switch_glwes(&glwes.0, &self.regroup[body - 1]),
+            if body == 0 {
+                return glwes;
             }
+            let mut switched = Glwes::zero(&self.parameters);
+            self.add_switched(&mut switched, &glwes.0, &self.regroup[body - 1]);
+            switched
         };
         (0..starts.len()).map(body_with_mask).collect()
     }
 }
 
-/// The arithmetic of one task, for the share of the processor's peak.
+/// The arithmetic of one task, for the share of the processor's peak. An FFT counts as the usual
+/// 5 n log2 n operations, and a complex multiply-add as 8.
 fn flops(parameters: &Parameters) -> usize {
     let (rows, columns) = (
         parameters.rotation_rows(),
         parameters.rank + parameters.bodies,
     );
     let points = parameters.degree / 2;
-    let transforms = (rows + columns) * 3 * points.ilog2() as usize;
-    let products = 4 * PATTERNS * (rows * columns + columns + 1);
-    2 * LANES * parameters.small_dimension / 2 * points * (transforms + products)
+    let transforms = (rows + columns) * 5 * points.ilog2() as usize;
+    let products = 8 * PATTERNS * (rows * columns + columns + 1);
+    LANES * parameters.small_dimension / 2 * points * (transforms + products)
 }

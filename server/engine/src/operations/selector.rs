@@ -62,20 +62,16 @@ impl Evaluator {
                     bit.add_multiple(1 << (selector.base_log - 1), &glwe.extract(0));
                     bit
                 });
-                (self.scheme_switch(&levels, scheme_switch), fresh)
+                (self.scheme_switch(levels, scheme_switch), fresh)
             })
         })
     }
 
     /// Adds `source` to `target` in each lane whose bit is 1. This is one selector product of noise.
     pub fn add_selected(&self, target: &mut Glwes, selectors: &Selectors, source: &Glwes) {
-        let digits = self
-            .kernel
-            .decompose(&source.0, source.0.count(), self.selector_gadgets().1);
-        self.kernel.add_inverse(
-            self.kernel.multiply_lanes(&digits, &selectors.rows),
-            &mut target.0,
-        );
+        let gadget = self.selector_gadgets().1;
+        self.kernel
+            .add_lane_product(&mut target.0, &source.0, gadget, &selectors.rows);
     }
 
     /// `one` where the bit is 1 and `zero` elsewhere: a CMux gate.
@@ -87,17 +83,16 @@ impl Evaluator {
 
     /// The row for mask `i` needs -S_i times a level's phase. Its body gives that by becoming mask `i`,
     /// and its masks by the key's encryptions of S_i S_j.
-    fn scheme_switch(&self, levels: &[Glwes], gadget: Gadget) -> Selectors {
+    fn scheme_switch(&self, levels: Vec<Glwes>, gadget: Gadget) -> Selectors {
         let rank = self.parameters.rank;
         let mut rows = vec![Vec::new(); rank + 1];
         for Glwes(level) in levels {
-            let digits = self.kernel.decompose(level, rank, gadget);
             for (mask, key) in self.scheme_switch.iter().enumerate() {
                 let Glwes(mut row) = Glwes::zero(&self.parameters);
-                row.copy(mask, level, rank);
+                row.copy(mask, &level, rank);
                 self.kernel
-                    .add_inverse(self.kernel.multiply_shared(&digits, key), &mut row);
-                rows[mask].push(self.kernel.spectra(&row));
+                    .add_shared_product(&mut row, &level, gadget, key);
+                rows[mask].push(self.kernel.spectra(row));
             }
             rows[rank].push(self.kernel.spectra(level));
         }

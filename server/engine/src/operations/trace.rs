@@ -42,7 +42,8 @@ impl Evaluator {
         while pieces.len() < items.len() {
             let (known, held) = (pieces.len(), count / pieces.len());
             for index in 0..known {
-                let image = self.automorphism(&pieces[index], held);
+                let mut image = Glwes::zero(&self.parameters);
+                self.add_automorphism(&mut image, Some(&pieces[index]), held);
                 if index + known < items.len() {
                     let mut odd = pieces[index].clone();
                     odd.subtract(&image);
@@ -87,23 +88,21 @@ impl Evaluator {
     /// One step, after which there is room for `count` items. Those of `odd` go between those of `even`.
     fn merge(&self, mut even: Glwes, odd: Option<Glwes>, count: usize) -> Glwes {
         even.0.scale(0.5);
-        let mut image = match odd {
-            None => self.automorphism(&even, count),
-            Some(odd) => {
-                let odd = odd.0.shifted(self.parameters.degree / count);
-                let mut difference = even.clone();
-                difference.0.combine(&odd, |x, y| x - 0.5 * y);
-                even.0.combine(&odd, |x, y| x + 0.5 * y);
-                self.automorphism(&difference, count)
-            }
-        };
-        image.add(&even);
-        image
+        let difference = odd.map(|odd| {
+            let mut odd = odd.0.shifted(self.parameters.degree / count);
+            even.0.combine(&odd, |x, y| x + 0.5 * y);
+            odd.combine(&even.0, |y, sum| sum - y);
+            Glwes(odd)
+        });
+        self.add_automorphism(&mut even, difference.as_ref(), count);
+        even
     }
 
-    /// X -> X^(count + 1), which negates the odd multiples of `N / count` and fixes the even ones.
-    fn automorphism(&self, glwes: &Glwes, count: usize) -> Glwes {
-        let image = glwes.0.substituted(count + 1, 0, self.parameters.degree);
-        self.switch_glwes(&image, &self.trace[count.ilog2() as usize - 1])
+    /// Adds to `target` the image of `source`, or else its own, under X -> X^(count + 1). That negates
+    /// the odd multiples of `N / count` and fixes the even ones.
+    fn add_automorphism(&self, target: &mut Glwes, source: Option<&Glwes>, count: usize) {
+        let Glwes(source) = source.unwrap_or(target);
+        let image = source.substituted(count + 1, 0, self.parameters.degree);
+        self.add_switched(target, &image, &self.trace[count.ilog2() as usize - 1]);
     }
 }

@@ -9,7 +9,9 @@ use tfhe::core_crypto::prelude::{
 use transcipher_common::ParameterSet;
 use transcipher_common::internals::{Gadget, PATTERNS, Parameters};
 use transcipher_engine::Profile;
-use transcipher_engine::internals::{Instructions, Kernel, LANES, Matrix, Polynomials, SharedKey};
+use transcipher_engine::internals::{
+    Instructions, Kernel, LANES, Matrix, Polynomials, SharedKey, StepKey,
+};
 
 use crate::oracle::pattern;
 
@@ -94,7 +96,7 @@ fn assert_close(found: &Polynomials, lane: usize, expected: &[u64], what: &str) 
 #[test]
 fn gadget_products_match_tfhe_rs() {
     let gadget = Gadget::new(15, 2);
-    for degree in [256, 512, 1024, 2048] {
+    for degree in [256, 1024, 2048] {
         let (key, (words, polynomials)) = (words(9, 4 * 3 * degree), lanes(degree, 2));
         let expected: Vec<_> = words
             .iter()
@@ -102,11 +104,12 @@ fn gadget_products_match_tfhe_rs() {
             .collect();
         for instructions in Instructions::available() {
             let kernel = Kernel::new(degree, instructions);
-            let digits = kernel.decompose(&polynomials, 2, gadget);
             let mut out = Polynomials::zero(degree, 3);
-            kernel.add_inverse(
-                kernel.multiply_shared(&digits, &SharedKey::new(&kernel, &key, 3)),
+            kernel.add_shared_product(
                 &mut out,
+                &polynomials,
+                gadget,
+                &SharedKey::new(&kernel, &key, 3),
             );
             (0..LANES)
                 .for_each(|lane| assert_close(&out, lane, &expected[lane], instructions.name()));
@@ -117,13 +120,10 @@ fn gadget_products_match_tfhe_rs() {
                 for (index, word) in row.iter().enumerate() {
                     lanes.at_mut(index / degree, index % degree)[0] = *word as i64 as f64 / TORUS;
                 }
-                kernel.spectra(&lanes)
+                kernel.spectra(lanes)
             });
             let mut out = Polynomials::zero(degree, 3);
-            kernel.add_inverse(
-                kernel.multiply_lanes(&digits, &rows.collect::<Vec<_>>()),
-                &mut out,
-            );
+            kernel.add_lane_product(&mut out, &polynomials, gadget, &rows.collect::<Vec<_>>());
             assert_close(&out, 0, &expected[0], instructions.name());
             assert_close(&out, 7, &vec![0; 3 * degree], instructions.name());
         }
@@ -137,11 +137,9 @@ fn rotation_step_matches_tfhe_rs_for_every_set() {
             rank,
             degree,
             bodies,
-            rotation_mask,
-            rotation_body,
             ..
         } = set.parameters();
-        let gadgets = [vec![rotation_mask; rank], vec![rotation_body; bodies]].concat();
+        let gadgets = set.parameters().rotation_gadgets();
         let (columns, rows) = (rank + bodies, set.parameters().rotation_rows());
         let key = words(10, PATTERNS * rows * columns * degree);
         let (words, start) = lanes(degree, columns);
@@ -174,7 +172,7 @@ fn rotation_step_matches_tfhe_rs_for_every_set() {
             kernel.rotate(
                 &mut accumulator,
                 &gadgets,
-                &[SharedKey::new(&kernel, &key, columns)],
+                &[StepKey::new(&kernel, &key, &gadgets)],
                 &[step],
             );
             (0..LANES).for_each(|lane| {

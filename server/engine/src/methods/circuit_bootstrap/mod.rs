@@ -13,12 +13,18 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Cost;
 use crate::bits::{self, Byte};
 use crate::ciphers::Table;
 use crate::circuit::Circuit;
 use crate::kernel::LANES;
 use crate::operations::{Evaluator, Glwes, Lwe, Selectors};
 use crate::profile::Phase;
+
+pub const COST: Cost = Cost {
+    block: 1184,
+    side_by_side: 128,
+};
 
 pub struct CircuitBootstrap(pub Arc<Evaluator>);
 

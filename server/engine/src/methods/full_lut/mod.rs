@@ -6,10 +6,16 @@
 
 use std::sync::Arc;
 
+use super::Cost;
 use crate::bits::{self, Byte};
 use crate::ciphers::Table;
 use crate::circuit::Circuit;
 use crate::operations::{Encoding, Evaluator, Lwe, Windows};
+
+pub const COST: Cost = Cost {
+    block: 3203,
+    side_by_side: 16,
+};
 
 const NIBBLES: Encoding = Encoding {
     half_unit: 1.0 / 64.0,

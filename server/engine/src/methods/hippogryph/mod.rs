@@ -7,10 +7,16 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Cost;
 use crate::bits::{self, Byte};
 use crate::ciphers::Table;
 use crate::circuit::Circuit;
 use crate::operations::{Encoding, Evaluator, Lwe, Windows};
+
+pub const COST: Cost = Cost {
+    block: 1849,
+    side_by_side: 16,
+};
 
 const MODULUS: u8 = 17;
 /// Twice 9/17 is 1/17 on the torus.

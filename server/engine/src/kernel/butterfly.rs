@@ -96,8 +96,8 @@ impl<'a> Strand<'a> {
     }
 }
 
-/// Decimation in time. Each join comes as soon as its halves are ready, and the first half waits in
-/// memory for the second, so that radix 8 fits sixteen registers.
+/// Decimation in time. Each join comes as soon as its halves are ready. If the points would fill
+/// every register, the first half waits in memory for the second.
 struct Pass<'a, S: Simd, E, const R: usize, const INVERSE: bool> {
     simd: S,
     strand: Strand<'a>,
@@ -106,7 +106,7 @@ struct Pass<'a, S: Simd, E, const R: usize, const INVERSE: bool> {
 }
 
 impl<'a, S: Simd, E: Ends<S>, const R: usize, const INVERSE: bool> Pass<'a, S, E, R, INVERSE> {
-    const WAITS: bool = R >= 8;
+    const WAITS: bool = 2 * R >= S::REGISTER_COUNT;
 
     #[inline(always)]
     fn run(simd: S, strand: Strand<'a>, twists: Option<&[Complex; R]>, ends: E) {

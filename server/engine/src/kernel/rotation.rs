@@ -138,7 +138,11 @@ impl<S: Simd, const LEVELS: usize> Ends<S> for Terms<LEVELS> {
     #[inline(always)]
     fn output(&mut self, _: S, strand: &mut Strand<'_>, index: usize, value: Vector<S>) {
         let rounded = value.reduced_to(self.weights[LEVELS - 1]);
-        let high = if LEVELS == 1 { rounded } else { rounded.rounded(self.weights[0]) };
+        let high = if LEVELS == 1 {
+            rounded
+        } else {
+            rounded.rounded(self.weights[0])
+        };
         strand.set(index, high);
         if LEVELS == 2 {
             let low = &mut strand.points[self.stride + index * strand.stride];

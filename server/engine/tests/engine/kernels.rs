@@ -186,6 +186,29 @@ fn rotation_step_matches_tfhe_rs_for_every_set() {
     }
 }
 
+/// Between two steps the accumulator takes a shorter way than out of one rotation and into the next.
+#[test]
+fn steps_in_one_rotation_equal_the_same_steps_apart() {
+    for set in ParameterSet::ALL {
+        let (degree, gadgets) = (set.parameters().degree, set.parameters().rotation_gadgets());
+        let size = PATTERNS * set.parameters().rotation_rows() * gadgets.len() * degree;
+        let steps = [
+            [[3, 50, 70, 110, 150, 190, 500, 0], [511; LANES]],
+            [[1; LANES]; 2],
+        ];
+        for instructions in Instructions::available() {
+            let kernel = Kernel::new(degree, instructions);
+            let keys = [11, 12].map(|seed| StepKey::new(&kernel, &words(seed, size), &gadgets));
+            let mut together = lanes(degree, gadgets.len()).1;
+            let mut apart = together.clone();
+            kernel.rotate(&mut together, &gadgets, &keys, &steps);
+            kernel.rotate(&mut apart, &gadgets, &keys[..1], &steps[..1]);
+            kernel.rotate(&mut apart, &gadgets, &keys[1..], &steps[1..]);
+            assert!(together == apart, "{set} with {}", instructions.name());
+        }
+    }
+}
+
 #[test]
 fn keyswitch_matrix_matches_the_schoolbook_product() {
     let (inputs, count, columns) = (1024, 5, 70);

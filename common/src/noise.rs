@@ -241,7 +241,7 @@ fn rounding(gadget: Gadget) -> f64 {
 }
 
 /// The error of one row's product in `f64`. The constants are those of tfhe-rs's fit for its own FFT.
-/// Ours also multiplies by monomials and has cheaper butterflies, and measures up to 1.4 times that.
+/// Ours also multiplies by monomials. With the factor 1.4, rotations measure as modelled.
 fn fft(rank: usize, degree: usize, gadget: Gadget) -> f64 {
     let size = (rank as f64).powf(1.22003) * (degree as f64).powf(2.22003);
     1.4 * 0.00705 * 2f64.powi(-106) * size * 4f64.powi(gadget.base_log as i32)

@@ -64,8 +64,7 @@ impl Profile {
         self.rotations.load(Relaxed)
     }
 
-    /// The floating-point operations in those rotations' transforms and products. Each instruction
-    /// counts two for each lane, since it takes the place of a multiply-add.
+    /// The floating-point operations in those rotations' transforms and products.
     #[doc(hidden)]
     pub fn rotation_flops(&self) -> u64 {
         self.rotation_flops.load(Relaxed)

@@ -67,8 +67,11 @@ impl fmt::Display for Report {
             "thread time a block, in {:.0} rotations:",
             self.rotations_per_block
         )?;
-        let total: f64 = self.phase_thread_seconds_per_block.values().sum();
-        for (phase, seconds) in &self.phase_thread_seconds_per_block {
+        let phases = &self.phase_thread_seconds_per_block;
+        let mean = self.request_seconds.iter().sum::<f64>() / self.request_seconds.len() as f64;
+        let total = mean * *threads as f64 / *blocks as f64;
+        let rest = total - phases.values().sum::<f64>();
+        for (phase, seconds) in phases.iter().chain([(&"other or idle", &rest)]) {
             writeln!(
                 f,
                 "  {phase:<16}{seconds:8.3} s {:5.1}%",

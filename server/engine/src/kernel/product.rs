@@ -229,6 +229,7 @@ impl Entries for &SharedKey {
 }
 
 impl Entries for &[Polynomials] {
+    /// These rows are read side by side, so `run` asks for them itself. The walk stays on data that is cached.
     #[inline(always)]
     fn ahead(self, _: usize) -> Prefetcher {
         Prefetcher::new(self[0].all_points())

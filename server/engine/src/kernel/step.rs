@@ -1,8 +1,8 @@
 //! The products of one step of a blind rotation.
 //!
-//! A step takes two key bits: `acc += Σ (X^e - 1) (GGSW ⊡ acc)` over the three patterns. The
-//! monomials are applied in the Fourier domain, so the patterns share every transform (Bourse et
-//! al., CRYPTO 2018; Joye and Paillier, CSCML 2022).
+//! A step takes two key bits: `acc = ⌊acc⌉ + Σ (X^e - 1) (GGSW ⊡ acc)` over the three patterns, where
+//! ⌊acc⌉ is rounded to the gadget. The monomials are applied in the Fourier domain, so the patterns
+//! share every transform (Bourse et al., CRYPTO 2018; Joye and Paillier, CSCML 2022).
 
 use std::ops::Range;
 

@@ -102,6 +102,7 @@ fn gadget_products_match_tfhe_rs() {
             .iter()
             .map(|lane| gadget_product(lane, &[gadget; 2], &key, degree))
             .collect();
+        let mut scalar = None;
         for instructions in Instructions::available() {
             let kernel = Kernel::new(degree, instructions);
             let mut out = Polynomials::zero(degree, 3);
@@ -113,6 +114,7 @@ fn gadget_products_match_tfhe_rs() {
             );
             (0..LANES)
                 .for_each(|lane| assert_close(&out, lane, &expected[lane], instructions.name()));
+            let shared = out;
 
             // Lane 0 of this key is the shared one.
             let rows = key.chunks(3 * degree).map(|row| {
@@ -126,6 +128,11 @@ fn gadget_products_match_tfhe_rs() {
             kernel.add_lane_product(&mut out, &polynomials, gadget, &rows.collect::<Vec<_>>());
             assert_close(&out, 0, &expected[0], instructions.name());
             assert_close(&out, 7, &vec![0; 3 * degree], instructions.name());
+            let both = (shared, out);
+            assert!(
+                *scalar.get_or_insert(both.clone()) == both,
+                "every width rounds alike"
+            );
         }
     }
 }
@@ -182,6 +189,43 @@ fn rotation_step_matches_tfhe_rs_for_every_set() {
                 *scalar.get_or_insert(accumulator.clone()) == accumulator,
                 "every width rounds alike"
             );
+        }
+    }
+}
+
+/// The noise model counts on this, and the other tests are too coarse to see it.
+#[test]
+fn a_step_rounds_the_accumulator_to_its_gadget() {
+    let parameters = ParameterSet::Default.parameters();
+    let (degree, gadgets) = (parameters.degree, parameters.rotation_gadgets());
+    let zeros = vec![0; PATTERNS * parameters.rotation_rows() * gadgets.len() * degree];
+    let unit = |gadget: &Gadget| gadget.weights().last().unwrap() as f64 / TORUS;
+    let mut start = lanes(degree, gadgets.len()).1;
+    for (polynomial, unit) in gadgets.iter().map(unit).enumerate() {
+        let ties = [0.5, 1.5, -0.5, -2.5].map(|tie| tie * unit);
+        *start.at_mut(polynomial, 0) = [ties, [0.5, -0.5, 0.5 - ties[0], 2f64.powi(-16)]]
+            .concat()
+            .try_into()
+            .unwrap();
+    }
+    for instructions in Instructions::available() {
+        let (kernel, mut accumulator) = (Kernel::new(degree, instructions), start.clone());
+        let key = StepKey::new(&kernel, &zeros, &gadgets);
+        kernel.rotate(&mut accumulator, &gadgets, &[key], &[[[5; LANES]; 2]]);
+        for (polynomial, unit) in gadgets.iter().map(unit).enumerate() {
+            for index in 0..degree {
+                for (before, after) in start
+                    .at(polynomial, index)
+                    .iter()
+                    .zip(accumulator.at(polynomial, index))
+                {
+                    let error = after - (before / unit).round_ties_even() * unit;
+                    assert!(
+                        (error - error.round()).abs() < 1e-13,
+                        "{before} became {after}"
+                    );
+                }
+            }
         }
     }
 }

@@ -77,6 +77,15 @@ impl Replica {
         let footprint = Footprint::of(enrolment.parameter_set());
         let smallest_job = STREAM_BYTES + footprint.engine + footprint.key + footprint.block;
         self.memory.could_hold(tenant, smallest_job)?;
+        let slot = Slot::Key(enrolment.id());
+        let keys = [
+            (
+                Slot::EvaluationKey(enrolment.evaluation_key()),
+                footprint.engine,
+            ),
+            (slot, footprint.key),
+        ];
+        self.memory.admit(tenant, keys, footprint.block)?;
         let engine = self.engine(tenant, enrolment).await?;
         let load = async {
             Ok(CachedKey {
@@ -85,9 +94,7 @@ impl Replica {
                 engine,
             })
         };
-        self.memory
-            .cached(&tenant.name, Slot::Key(enrolment.id()), load)
-            .await
+        self.memory.cached(&tenant.name, slot, load).await
     }
 
     /// A load outlives the call that began it. Otherwise a client whose deadline is shorter than a

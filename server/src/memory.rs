@@ -72,6 +72,20 @@ impl Reservation {
         self.of_budget.amount()
     }
 
+    /// Fails if it could not reach `bytes` even with every idle object gone that it may evict.
+    fn could_grow(
+        &self,
+        bytes: u64,
+        cache: &Cache,
+        may_evict: impl Fn(&TenantName, Slot) -> bool,
+    ) -> Result<(), Exceeded> {
+        let own = |owner: &TenantName, slot| *owner == self.owner && may_evict(owner, slot);
+        self.of_tenant
+            .could_resize(bytes, evictable_bytes(cache, own))?;
+        self.of_budget
+            .could_resize(bytes, evictable_bytes(cache, may_evict))
+    }
+
     /// The tenant's limit comes first, so that no other tenant's key is evicted in vain.
     fn grow_to(&mut self, bytes: u64) -> Result<(), Exceeded> {
         let before = self.bytes();
@@ -201,35 +215,61 @@ impl Memory {
         Ok(reservation)
     }
 
-    /// Reserves only what is free, for something that is not worth anybody's loaded key.
+    /// Refuses a job before anything is loaded or evicted for it, if its `work` and those of its
+    /// `keys` that are not cached would not fit beside the jobs that run.
+    pub fn admit(
+        &self,
+        tenant: &Tenant,
+        keys: [(Slot, u64); 2],
+        work: u64,
+    ) -> Result<(), Exceeded> {
+        let cache = self.cache.lock().unwrap();
+        let missing = keys
+            .iter()
+            .filter(|(slot, _)| !cache.contains_key(&(tenant.name.clone(), *slot)));
+        let bytes = work + missing.map(|(_, bytes)| bytes).sum::<u64>();
+        let unneeded = |owner: &TenantName, slot: Slot| {
+            *owner != tenant.name || keys.iter().all(|(key, _)| *key != slot)
+        };
+        self.empty(tenant, Use::Work)
+            .could_grow(bytes, &cache, unneeded)
+    }
+
+    /// For what is only nice to have. It may displace the tenant's own idle cipher keys, which are
+    /// quick to load again, and nothing else.
     pub fn reserve_spare(&self, tenant: &Tenant, purpose: Use, bytes: u64) -> Option<Reservation> {
         let mut reservation = self.empty(tenant, purpose);
-        // Or it could take the room that an eviction has just made for somebody else.
-        let _no_eviction = self.cache.lock().unwrap();
-        reservation.grow_to(bytes).ok()?;
+        let own_key =
+            |owner: &TenantName, slot| *owner == tenant.name && matches!(slot, Slot::Key(_));
+        self.grow_evicting(&mut reservation, bytes, own_key).ok()?;
         Some(reservation)
     }
 
     /// Makes a reservation at least `bytes`, evicting the keys that have been idle longest if need be.
     /// It evicts none if all of them would not be enough.
     pub fn grow(&self, reservation: &mut Reservation, bytes: u64) -> Result<(), Error> {
+        Ok(self.grow_evicting(reservation, bytes, |_, _| true)?)
+    }
+
+    fn grow_evicting(
+        &self,
+        reservation: &mut Reservation,
+        bytes: u64,
+        may_evict: impl Fn(&TenantName, Slot) -> bool,
+    ) -> Result<(), Exceeded> {
         if bytes <= reservation.bytes() {
             return Ok(());
         }
         let mut cache = self.cache.lock().unwrap();
         while let Err(shortage) = reservation.grow_to(bytes) {
-            let own = |owner: &TenantName| *owner == reservation.owner;
-            reservation
-                .of_tenant
-                .could_resize(bytes, evictable_bytes(&cache, own))?;
-            reservation
-                .of_budget
-                .could_resize(bytes, evictable_bytes(&cache, |_| true))?;
-            let helps = |owner| shortage.limit == Limit::MemoryBudget || own(owner);
+            reservation.could_grow(bytes, &cache, &may_evict)?;
+            let helps = |owner: &TenantName| {
+                shortage.limit == Limit::MemoryBudget || *owner == reservation.owner
+            };
             // A loaded key holds its evaluation key, so keys go first.
-            let idle = cache
-                .iter()
-                .filter(|((owner, _), entry)| entry.is_idle() && helps(owner));
+            let idle = cache.iter().filter(|((owner, slot), entry)| {
+                entry.is_idle() && helps(owner) && may_evict(owner, *slot)
+            });
             let (oldest, _) = idle
                 .min_by_key(|(_, entry)| entry.last_used)
                 .ok_or(shortage)?;
@@ -295,11 +335,11 @@ impl Memory {
     }
 }
 
-/// What evicting all that it can of these tenants would free: the objects that only the cache and
+/// What evicting all that it can of these entries would free: the objects that only the cache and
 /// its idle entries refer to.
-fn evictable_bytes(cache: &Cache, of: impl Fn(&TenantName) -> bool) -> u64 {
+fn evictable_bytes(cache: &Cache, of: impl Fn(&TenantName, Slot) -> bool) -> u64 {
     let (mut dropped, mut bytes) = (HashMap::new(), 0);
-    for (_, entry) in cache.iter().filter(|((owner, _), _)| of(owner)) {
+    for (_, entry) in cache.iter().filter(|((owner, slot), _)| of(owner, *slot)) {
         let idle = entry.cell.loaded().filter(|_| entry.is_idle());
         let parent = idle.and_then(Cached::parent);
         for reference in parent.into_iter().chain([Reference::to(&entry.cell)]) {

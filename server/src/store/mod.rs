@@ -19,7 +19,7 @@ use std::{fmt, io, iter};
 
 use anyhow::bail;
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::{TryStreamExt, future};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use tokio::task::spawn_blocking;
@@ -118,11 +118,11 @@ impl Store {
     /// In order. Files whose names are not ids are passed over.
     pub async fn ids<I: Stored>(&self, tenant: &TenantName) -> Result<Vec<I>, Error> {
         let listing = self.objects.list(Some(&folder::<I>(tenant)));
-        let objects: Vec<ObjectMeta> = promptly(async { Ok(listing.try_collect().await?) }).await?;
-        let names = objects
-            .iter()
-            .filter_map(|object| object.location.filename());
-        let mut ids: Vec<I> = names.filter_map(|name| name.parse().ok()).collect();
+        let ids = listing.try_filter_map(|object| {
+            let name = object.location.filename();
+            future::ok(name.and_then(|name| name.parse::<I>().ok()))
+        });
+        let mut ids: Vec<I> = promptly(async { Ok(ids.try_collect().await?) }).await?;
         ids.sort_unstable();
         Ok(ids)
     }

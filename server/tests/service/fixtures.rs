@@ -214,3 +214,13 @@ pub fn refused<T>(outcome: Result<T, Status>, code: Code, words: &str) -> Status
     );
     status
 }
+
+#[track_caller]
+pub fn exhausted<T>(outcome: Result<T, Status>, limit: &str, worth_retrying: bool) {
+    let status = refused(outcome, Code::ResourceExhausted, &format!("--{limit} "));
+    assert_eq!(status.metadata().get("transcipher-limit").unwrap(), limit);
+    assert_eq!(
+        status.metadata().contains_key("grpc-retry-pushback-ms"),
+        worth_retrying
+    );
+}

@@ -14,6 +14,7 @@ mod crashes;
 mod faults;
 mod keys;
 mod limits;
+mod memory;
 mod observability;
 mod parsers;
 mod protocol;

@@ -53,8 +53,10 @@ impl Inbox {
         Context { replica, tenant }: &Context,
         order: &Order,
         stream: Permit,
-        memory: Reservation,
+        mut memory: Reservation,
     ) -> Result<Self, Error> {
+        // The first step now, so that a short message is never refused after its keystream is made.
+        replica.memory.grow(&mut memory, footprint(1))?;
         let blocks_total = order.plan.blocks();
         let run_up = match order.plan.mode().kind() {
             ModeKind::Ofb => order.plan.range().start / BLOCK,

@@ -181,7 +181,7 @@ fn reserve_work(
     }
 }
 
-/// Memory for as much of the keystream that was asked for as is free. It refuses nothing.
+/// Memory for as much of the keystream that was asked for as can be spared. It refuses nothing.
 fn reserve_keystream(
     Context { replica, tenant }: &Context,
     Order {

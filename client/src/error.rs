@@ -6,7 +6,7 @@ use tonic::{Code, Status};
 
 use crate::{EvaluationKeyId, RequestError, ResultError, input::InputError};
 
-/// Why a call failed. A `String` holds the server's or the network's own account.
+/// Why a call failed. A `message` is the server's or the network's own account.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -32,32 +32,64 @@ pub enum Error {
         cause: String,
     },
     /// The server or its key store went away, and retries did not help.
-    #[error("the server is unavailable: {0}")]
-    Unavailable(String),
+    #[error("the server is unavailable: {message}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// The account that came back.
+        message: String,
+    },
     /// The token is missing or unknown.
-    #[error("not authenticated: {0}")]
-    Unauthenticated(String),
+    #[error("not authenticated: {message}")]
+    #[non_exhaustive]
+    Unauthenticated {
+        /// The account that came back.
+        message: String,
+    },
     /// The token lacks a right, or the key's registration does not allow this.
-    #[error("permission denied: {0}")]
-    Denied(String),
+    #[error("permission denied: {message}")]
+    #[non_exhaustive]
+    Denied {
+        /// The account that came back.
+        message: String,
+    },
     /// The key is not registered, or is another tenant's.
-    #[error("{0}")]
-    UnknownKey(String),
+    #[error("{message}")]
+    #[non_exhaustive]
+    UnknownKey {
+        /// The account that came back.
+        message: String,
+    },
     /// [`Client::upload`](crate::Client::upload) must come before this registration.
     #[error("the server does not have the evaluation key {0}; its owner must upload it first")]
     MissingEvaluationKey(EvaluationKeyId),
     /// The server found the request wrong.
-    #[error("the server refused the request: {0}")]
-    Refused(String),
+    #[error("the server refused the request: {message}")]
+    #[non_exhaustive]
+    Refused {
+        /// The account that came back.
+        message: String,
+    },
     /// The server is at a limit that other requests will free, and retries did not help.
-    #[error("the server is busy: {0}")]
-    Busy(String),
+    #[error("the server is busy: {message}")]
+    #[non_exhaustive]
+    Busy {
+        /// The account that came back.
+        message: String,
+    },
     /// The request is over a limit, and waiting will not help.
-    #[error("the request is over a limit: {0}")]
-    Limit(String),
-    /// The server failed.
-    #[error("the server failed: {0}")]
-    Server(String),
+    #[error("the request is over a limit: {message}")]
+    #[non_exhaustive]
+    Limit {
+        /// The account that came back.
+        message: String,
+    },
+    /// The server failed. The message names the request, as its log does.
+    #[error("the server failed: {message}")]
+    #[non_exhaustive]
+    Server {
+        /// The account that came back.
+        message: String,
+    },
     /// The server's answer does not fit the request.
     #[error("the server's answer cannot be trusted: {0}")]
     Protocol(&'static str),
@@ -89,14 +121,19 @@ impl Error {
     pub fn is_retryable(&self) -> bool {
         matches!(
             self,
-            Self::Connect { .. } | Self::Unavailable(_) | Self::Busy(_)
+            Self::Connect { .. } | Self::Unavailable { .. } | Self::Busy { .. }
         )
+    }
+
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self::Unavailable { message }
     }
 
     pub(crate) fn from_status(status: Status) -> Self {
         // Only a status that the transport made up has a source; a server's has none.
         if let Some(source) = status.source() {
-            return Self::Unavailable(root_cause(source));
+            return Self::unavailable(root_cause(source));
         }
         // A peer's words may reach a terminal.
         let message = status.message().replace(char::is_control, " ");
@@ -104,22 +141,31 @@ impl Error {
         match status.code() {
             // Proxies report a lost replica in all of these ways.
             Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Aborted => {
-                Self::Unavailable(message)
+                Self::Unavailable { message }
             }
             // The client sets no deadline, so this is a server's or a proxy's idle timeout.
-            Code::DeadlineExceeded => Self::Unavailable(message),
-            Code::Unauthenticated => Self::Unauthenticated(message),
-            Code::PermissionDenied => Self::Denied(message),
-            Code::NotFound => Self::UnknownKey(message),
+            Code::DeadlineExceeded => Self::Unavailable { message },
+            Code::Unauthenticated => Self::Unauthenticated { message },
+            Code::PermissionDenied => Self::Denied { message },
+            Code::NotFound => Self::UnknownKey { message },
             Code::InvalidArgument | Code::OutOfRange | Code::FailedPrecondition => {
-                Self::Refused(message)
+                Self::Refused { message }
             }
-            Code::ResourceExhausted if may_wait => Self::Busy(message),
-            Code::ResourceExhausted => Self::Limit(message),
-            Code::Unimplemented => Self::Server(format!(
-                "it does not know this call; is it a Transcipher server? {message}"
-            )),
-            _ => Self::Server(message),
+            Code::ResourceExhausted if may_wait => Self::Busy { message },
+            Code::ResourceExhausted => Self::Limit { message },
+            Code::Unimplemented => Self::Server {
+                message: format!(
+                    "it does not know this call; is it a Transcipher server? {message}"
+                ),
+            },
+            _ => {
+                let id = status.metadata().get("x-request-id");
+                let message = match id.and_then(|id| id.to_str().ok()) {
+                    Some(id) => format!("{message} (request {id})"),
+                    None => message,
+                };
+                Self::Server { message }
+            }
         }
     }
 }

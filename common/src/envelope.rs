@@ -158,6 +158,11 @@ impl<'a> Reader<'a> {
         FormatError::Malformed(self.kind, why)
     }
 
+    /// For a code that this version lacks, in an object that is intact.
+    pub(crate) fn newer(&self) -> FormatError {
+        FormatError::Newer(self.kind)
+    }
+
     pub(crate) fn take(&mut self, length: usize) -> Result<&'a [u8], FormatError> {
         let taken = self.rest.split_off(..length);
         taken.ok_or(self.malformed("it is shorter than its parameters require"))

@@ -3,6 +3,16 @@
 //! The owner of a tfhe-rs `ClientKey` calls [`generate_keys`] once. A thin client turns its
 //! [`CipherKey`] into an [`Enrolment`] with the [`EnrolmentKey`]. The server answers a request with
 //! [`Part`]s, which only the owner can decrypt.
+//!
+//! ```
+//! use transcipher_common::{CipherKey, ParameterSet, Policy, generate_keys};
+//!
+//! let owner = tfhe::ClientKey::generate(tfhe::ConfigBuilder::default());
+//! let (evaluation, enrolment_key) = generate_keys(&owner, ParameterSet::Default)?;
+//! let enrolment = enrolment_key.enrol(&CipherKey::aes(b"sixteen byte key")?, Policy::gcm())?;
+//! assert_eq!(enrolment.evaluation_key(), evaluation.id());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use sha2::{Digest, Sha256};
 use tfhe::shortint::parameters::current_params as stock;
 use tfhe::{ClientKey, ConfigBuilder};
-use transcipher_common::internals::GlweRows;
+use transcipher_common::internals::{GlweRows, Method};
 use transcipher_common::*;
 
 /// An object's frame, written out by hand.
@@ -83,13 +83,39 @@ fn reopen(like: &[u8], bytes: &[u8]) -> Result<Vec<u8>, FormatError> {
     }
 }
 
+/// Every number of a set that its keys depend on.
+fn numbers(set: ParameterSet) -> Vec<u8> {
+    let set = set.parameters();
+    let mut gadgets = vec![
+        set.rotation_mask,
+        set.rotation_body,
+        set.keyswitch,
+        set.trace,
+    ];
+    if let Method::CircuitBootstrap {
+        scheme_switch,
+        selector,
+    } = set.method
+    {
+        gadgets.extend([scheme_switch, selector]);
+    }
+    let sizes = [set.small_dimension, set.rank, set.degree, set.bodies].map(|size| size as f64);
+    gadgets
+        .iter()
+        .flat_map(|gadget| [f64::from(gadget.base_log), gadget.levels as f64])
+        .chain(sizes)
+        .chain([set.small_noise_log2, set.large_noise_log2])
+        .flat_map(f64::to_le_bytes)
+        .collect()
+}
+
 #[test]
 fn released_sets_keep_their_numbers_their_layout_and_their_seed_expansion() {
     use ParameterSet::*;
     let found = [(Default, 1), (Throughput, 2), (FullLut, 3), (Hippogryph, 4)].map(|(set, id)| {
         let key = synthetic_evaluation_key(set, id);
         let sections = key.sections();
-        let mut hasher = Sha256::new_with_prefix(format!("{:?}", set.parameters()));
+        let mut hasher = Sha256::new_with_prefix(numbers(set));
         sections
             .keyswitch
             .last()
@@ -122,10 +148,10 @@ fn released_sets_keep_their_numbers_their_layout_and_their_seed_expansion() {
     assert_eq!(
         found,
         [
-            "default 36081107 fbe96a2c56e2ba34",
-            "throughput 90074867 d9d9ab26d35ba5e3",
-            "full-lut 72827747 0f8f6071556c6066",
-            "hippogryph 75924611 150954ad9ea7a23e"
+            "default 36081107 099aa81a7289bb25",
+            "throughput 90074867 4c55ab215991e864",
+            "full-lut 72827747 8fce176f2f6cb57d",
+            "hippogryph 75924611 c81525629907288d"
         ]
     );
 }
@@ -169,6 +195,17 @@ fn each_refusal_names_its_cause() {
     assert!(message(&frame(2, 2, 1, b"")).contains("written by a newer version"));
     assert!(message(&frame(2, 1, 77, b"")).contains("unknown parameter set 77"));
     assert!(message(&frame(2, 1, 0xffff, b"")).contains("refuses insecure test parameters"));
+}
+
+#[test]
+fn a_mode_or_an_owner_that_this_version_lacks_is_called_newer() {
+    // The owner's pattern in an evaluation key, and the policy's modes in an enrolment.
+    for (good, at) in [(&OBJECTS[0], 32), (&OBJECTS[2], 65)] {
+        let mut payload = good[16..good.len() - 32].to_vec();
+        payload[at] |= 0x80;
+        let error = reopen(good, &frame(good[8], 1, 0xff01, &payload)).unwrap_err();
+        assert!(matches!(error, FormatError::Newer(_)), "{error}");
+    }
 }
 
 #[test]

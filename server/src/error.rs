@@ -64,8 +64,10 @@ pub(crate) enum Error {
     StoreUnavailable(#[source] Box<dyn std::error::Error + Send + Sync>),
     #[error("the server's key store is full; nothing was stored")]
     StoreFull(#[source] object_store::Error),
-    #[error("the server's copy of key {id} cannot be used ({cause}); register again")]
-    Damaged { id: String, cause: FormatError },
+    #[error("the server's copy of key {0} is damaged; register again")]
+    Damaged(String),
+    #[error("this replica cannot read key {id}: {cause}")]
+    Unreadable { id: String, cause: FormatError },
     #[error("this job met a bug in the server; its log has the details")]
     Panic,
     #[error("the server failed; its log has the details")]
@@ -96,7 +98,9 @@ impl Error {
             Self::Cancelled => Code::Cancelled,
             Self::Deadline | Self::Idle(..) | Self::SlowRequest(_) => Code::DeadlineExceeded,
             Self::ShuttingDown | Self::StoreUnavailable(_) => Code::Unavailable,
-            Self::Damaged { .. } => Code::DataLoss,
+            // During a rolling upgrade, the next replica may read it.
+            Self::Unreadable { .. } => Code::Unavailable,
+            Self::Damaged(_) => Code::DataLoss,
             Self::Panic | Self::Internal(_) => Code::Internal,
         }
     }
@@ -119,7 +123,8 @@ impl Error {
         match self {
             Self::StoreUnavailable(cause) => Some(cause.to_string()),
             Self::StoreFull(cause) => Some(cause.to_string()),
-            Self::Damaged { cause, .. } => Some(cause.to_string()),
+            Self::Damaged(_) => Some("the stored file does not match its name".to_owned()),
+            Self::Unreadable { cause, .. } => Some(cause.to_string()),
             Self::Panic => Some("a panic, reported above".to_owned()),
             Self::Internal(cause) => Some(cause.clone()),
             _ => None,
@@ -134,7 +139,7 @@ impl Error {
         match self {
             Self::StoreUnavailable(_) => store(unavailable),
             Self::StoreFull(_) => store(full),
-            Self::Damaged { .. } => store(damaged),
+            Self::Damaged(_) => store(damaged),
             Self::Exceeded(exceeded) => refusal(exceeded.limit.flag()),
             Self::Panic => metrics.panics.inc(),
             _ => 0,

@@ -136,7 +136,7 @@ impl Replica {
         self.memory.grow(&mut memory, actual)?;
         let profile = self.metrics.profile.clone();
         let engine = self
-            .one_slice(tenant, move || Engine::load(&key, profile))
+            .one_slice(tenant, move || Engine::load_profiled(&key, profile))
             .await?;
         info!(evaluation_key = %id, "loaded");
         Ok(CachedEngine {

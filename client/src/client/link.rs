@@ -142,7 +142,7 @@ impl Link {
             return Err(error);
         }
         let shortest = match error {
-            Error::Busy(_) => BUSY_WAIT,
+            Error::Busy { .. } => BUSY_WAIT,
             _ => FIRST_WAIT,
         };
         backoff.last = (2 * backoff.last).clamp(shortest, LONGEST_WAIT);

@@ -112,7 +112,9 @@ impl TryFrom<AnyResult> for GcmResult {
 impl Transciphered {
     /// Writes the result, still packed, as `transcipher send` does.
     ///
-    /// A slice is written with the whole parts around it, so it hides nothing from the owner.
+    /// A slice is written with the whole parts around it, so it hides nothing from the owner. What
+    /// [`with_length`](Self::with_length) or [`including_padding`](Self::including_padding) settled
+    /// is not written, so the reader settles it again.
     pub fn write_to(&self, mut writer: impl Write) -> io::Result<()> {
         let end = End::new(self.range(), self.message_bytes);
         let bodies = iter::once(Body::Header(self.header.clone()))

@@ -85,7 +85,7 @@ impl Live {
 pub(super) async fn receive(
     records: &mut mpsc::Receiver<Result<Record, Error>>,
 ) -> Result<Record, Error> {
-    let stopped = || Err(Error::Unavailable("the request has already failed".into()));
+    let stopped = || Err(Error::unavailable("the request has already failed"));
     records.recv().await.unwrap_or_else(stopped)
 }
 

@@ -161,7 +161,7 @@ impl Transfer {
                     slot.send(request);
                 }
                 response = responses.next() => {
-                    let cut = || Error::Unavailable("the response was cut off".into());
+                    let cut = || Error::unavailable("the response was cut off");
                     let response = response.ok_or_else(cut)?.map_err(Error::from_status)?;
                     if self.handle(response, &mut call, outlet).await? {
                         return Ok(());

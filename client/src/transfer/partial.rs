@@ -10,7 +10,7 @@ use transcipher_common::{Body, Plan, Record};
 
 use super::Window;
 use crate::result::{Sequence, read_record};
-use crate::{Error, FormatError, KeyId, ResultError};
+use crate::{Error, FormatError, KeyId, ParameterSetError, ResultError};
 
 /// A prefix of a result, locked against other runs. If it is dropped before it holds any FHE work,
 /// it is removed.
@@ -119,6 +119,11 @@ fn recover(
             Ok(Some(record)) if !matches!(record.body(), Body::End(_)) => record,
             Err(ResultError::Io(source)) => return Err(write_error(path)(source)),
             Err(ResultError::Format(FormatError::Truncated(_))) => break,
+            Err(ResultError::Format(
+                FormatError::Newer(_) | FormatError::Parameters(ParameterSetError::UnknownId(_)),
+            )) if records == 0 => {
+                return Err(unusable("it was written by a newer version of Transcipher"));
+            }
             Err(_) if records == 0 => return Err(unusable("it is not an unfinished result")),
             // What follows a damaged record is computed again.
             Ok(_) | Err(_) => break,

@@ -75,13 +75,13 @@ async fn sdk_needs_the_authority_a_certificate_and_a_token() {
     assert_eq!(decrypt(&result), [1, 2, 3, 4]);
     assert!(matches!(
         sender.delete_key(key).await,
-        Err(Error::Denied(_))
+        Err(Error::Denied { .. })
     ));
 
     for builder in [mutual("ca.pem"), mutual("ca.pem").token("wrong")] {
         assert!(matches!(
             builder.connect().await,
-            Err(Error::Unauthenticated(_))
+            Err(Error::Unauthenticated { .. })
         ));
     }
     let plain = Client::builder(world.server.address().to_string());

@@ -207,10 +207,10 @@ async fn bad_requests_are_refused_by_name_before_any_work() {
     ));
     assert!(matches!(
         refusal(gcm_key, ctr, &[0]).await,
-        Error::Denied(_)
+        Error::Denied { .. }
     ));
     let unknown = refusal("ab".repeat(32).parse().unwrap(), ctr, &[0]).await;
-    assert!(matches!(unknown, Error::UnknownKey(_)) && !unknown.is_retryable());
+    assert!(matches!(unknown, Error::UnknownKey { .. }) && !unknown.is_retryable());
     assert_says(
         client
             .request(key, ctr)
@@ -269,7 +269,7 @@ async fn keys_are_uploaded_registered_listed_and_deleted() {
     client.delete_key(key).await.unwrap();
     assert!(matches!(
         client.delete_key(key).await,
-        Err(Error::UnknownKey(_))
+        Err(Error::UnknownKey { .. })
     ));
     client
         .delete_evaluation_key(OWNER.evaluation_key.id())

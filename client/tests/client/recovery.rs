@@ -60,7 +60,7 @@ async fn retries_back_off_and_then_give_up() {
         .transcipher(key, Mode::ctr([0; 16]), &[0])
         .await
         .unwrap_err();
-    assert!(matches!(error, Error::Unavailable(_)), "{error:?}");
+    assert!(matches!(error, Error::Unavailable { .. }), "{error:?}");
     let waits: Vec<Duration> = seen.try_iter().collect();
     assert!(waits.len() == 3 && waits[0] < waits[1], "{waits:?}");
     assert_eq!(waits.iter().sum::<Duration>(), Duration::from_millis(500));
@@ -267,6 +267,12 @@ async fn unfinished_result_of_anything_else_is_refused_and_kept() {
         assert_says(error, reason);
         assert!(fs::read(&partial).unwrap() == kept && !out.exists());
     }
+    let mut newer = kept;
+    newer[9] += 1;
+    fs::write(&partial, &newer).unwrap();
+    let resumed = request.send_to_file(Cursor::new(&ciphertext), None, &out);
+    assert_says(resumed.await.unwrap_err(), "newer version");
+    assert!(fs::read(&partial).unwrap() == newer);
     assert_eq!(world.blocks(), 2);
 
     let fresh = oracle::encrypt(mode, b"fresh");

@@ -13,6 +13,20 @@ use transcipher_common::Record;
 use crate::world::{OWNER, Session, decrypt};
 use crate::{NONCE, array, oracle, sample, seeded};
 
+#[test]
+fn released_results_still_open() {
+    let folder = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../server/engine/tests/released"
+    );
+    let open = |name| std::fs::File::open(format!("{folder}/{name}")).unwrap();
+    let key = tfhe::safe_serialization::safe_deserialize(open("client.key"), 1 << 20).unwrap();
+    for name in ["default.result", "default-cbc.result"] {
+        let result = AnyResult::read_from(open(name)).unwrap();
+        assert_eq!(result.decrypt(&key).unwrap(), b"kept for ever, whole");
+    }
+}
+
 /// Result files for `sample(37)`, each of three parts: in CTR, in padded CBC, in GCM, and in GCM
 /// with another tag.
 static FILES: LazyLock<[Vec<u8>; 4]> = LazyLock::new(|| {

@@ -149,7 +149,10 @@ impl Owner {
     pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Self, FormatError> {
         let (fingerprint, pattern) = (Digest(reader.array()?), reader.u8()?);
         let length = usize::from(reader.u16()?);
-        if usize::from(pattern) >= PATTERNS.len() || length > MAX_TAG_BYTES {
+        if usize::from(pattern) >= PATTERNS.len() {
+            return Err(reader.newer());
+        }
+        if length > MAX_TAG_BYTES {
             return Err(reader.malformed("its owner is not valid"));
         }
         Ok(Self {

@@ -87,6 +87,9 @@ impl Policy {
             modes: reader.u8()?,
             shortest_tag: reader.u8()?,
         };
+        if raw.modes >> 1 >= 1 << ModeKind::ALL.len() {
+            return Err(reader.newer());
+        }
         Self::new(&raw.modes().collect::<Vec<_>>())
             .and_then(|policy| policy.with_shortest_tag(raw.shortest_tag()))
             .ok()

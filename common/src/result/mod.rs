@@ -1,5 +1,16 @@
 //! Results. One is a [`Header`], in GCM a [`Verdict`], any number of [`Part`]s in order, and an
 //! [`End`]. Each record is framed on its own, so a prefix of a result can be checked and resumed.
+//!
+//! A record's payload is the request's digest (32 bytes), a type byte, and then:
+//!
+//! | Type | Fields, with their bytes |
+//! |---|---|
+//! | 1, header | evaluation key id 32, key id 32, mode 1, padding 1, the [`Owner`] |
+//! | 2, verdict | source digest 32, one packed digit |
+//! | 3, part | offset 8, length 2, source digest 32, four packed digits a byte |
+//! | 4, end | range start 8, range end 8, message length 8 |
+//!
+//! Packed digits are a mask of 2048 words and then a body word each, all of 3 bytes.
 
 mod packed;
 mod part;
@@ -113,7 +124,7 @@ impl Record {
             2 => Body::Verdict(Verdict::read(&mut reader)?),
             3 => Body::Part(Part::read(&mut reader)?),
             4 => Body::End(read_end(&mut reader)?),
-            _ => return Err(FormatError::Newer(ObjectKind::Result)),
+            _ => return Err(reader.newer()),
         };
         reader.finish()?;
         Ok(Self { set, request, body })
@@ -197,9 +208,7 @@ fn read_header(reader: &mut Reader<'_>) -> Result<Header, FormatError> {
     let padding = [Padding::None, Padding::Pkcs7]
         .into_iter()
         .find(|known| *known as u8 == padding);
-    let (mode, padding) = mode
-        .zip(padding)
-        .ok_or(FormatError::Newer(ObjectKind::Result))?;
+    let (mode, padding) = mode.zip(padding).ok_or(reader.newer())?;
     Ok(Header {
         evaluation_key,
         key,

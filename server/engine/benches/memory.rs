@@ -75,7 +75,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for set in sets {
         let (evaluation, enrolment) = generate_keys(&owner, set)?;
         let enrolment = enrolment.enrol(&CipherKey::aes(&[1; 32])?, Policy::default())?;
-        let (engine, loaded, _) = measure(|| Arc::new(Engine::load(&evaluation, Arc::default())));
+        let (engine, loaded, _) = measure(|| Arc::new(Engine::load(&evaluation)));
         let key = Arc::new(LoadedKey::new(engine, &enrolment)?);
         let (forward, first, _) = measure(|| one_block(&key, Mode::ctr([0; 16])));
         let (inverse, second, _) = measure(|| one_block(&key, Mode::ecb(Padding::None)));

@@ -28,9 +28,14 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Expands `key` on the current rayon pool, for the widest SIMD that the machine has. The
-    /// engine's work is added to `profile`.
-    pub fn load(key: &EvaluationKey, profile: Arc<Profile>) -> Self {
+    /// Expands `key` on the current rayon pool, for the widest SIMD that the machine has.
+    pub fn load(key: &EvaluationKey) -> Self {
+        Self::load_profiled(key, Arc::default())
+    }
+
+    /// The engine's work is added to `profile`.
+    #[doc(hidden)]
+    pub fn load_profiled(key: &EvaluationKey, profile: Arc<Profile>) -> Self {
         let evaluator = Arc::new(Evaluator::new(key, Instructions::best(), profile));
         let suite = methods::suite(evaluator.clone()).into();
         Self {
@@ -66,7 +71,8 @@ pub struct LoadedKey {
 }
 
 impl LoadedKey {
-    /// Does no FHE work.
+    /// Binds an enrolment to the engine of its evaluation key; any other engine is an error. It does
+    /// no FHE work.
     pub fn new(engine: Arc<Engine>, enrolment: &Enrolment) -> Result<Self, EngineError> {
         if (
             enrolment.evaluation_key(),

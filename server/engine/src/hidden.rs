@@ -17,7 +17,7 @@ use crate::{CurrentPool, Engine, EngineError, LoadedKey};
 /// use transcipher_engine::{Engine, EngineError, Enrolment, EvaluationKey, HiddenBlock, LoadedKey, Part};
 ///
 /// fn encrypt_twice(keys: &EvaluationKey, aes: &Enrolment) -> Result<Part, EngineError> {
-///     let engine = Arc::new(Engine::load(keys, Arc::default()));
+///     let engine = Arc::new(Engine::load(keys));
 ///     let key = LoadedKey::new(engine.clone(), aes)?;
 ///     let block = HiddenBlock::public(engine, [0; 16]);
 ///     Ok(block.encrypt(&key)?.encrypt(&key)?.to_part())

@@ -34,7 +34,6 @@ mod twin;
 pub use engine::{Engine, LoadedKey};
 pub use hidden::HiddenBlock;
 pub use host::EngineError;
-pub use profile::{Phase, Profile};
 pub use transcipher_common::{
     Cipher, CipherKey, Enrolment, EnrolmentKey, EvaluationKey, FormatError, KeyLengthError,
     ModeKind, Owner, OwnerError, ParameterSet, ParameterSetError, Part, Policy, RequestError,
@@ -49,6 +48,7 @@ pub use {
     host::{Cancelled, CurrentPool, Host},
     job::{Job, Step},
     kernel::Processor,
+    profile::{Phase, Profile},
 };
 
 /// For this project's own tests and benchmarks. Not a stable interface.

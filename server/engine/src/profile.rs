@@ -65,7 +65,6 @@ impl Profile {
     }
 
     /// The floating-point operations in those rotations' transforms and products.
-    #[doc(hidden)]
     pub fn rotation_flops(&self) -> u64 {
         self.rotation_flops.load(Relaxed)
     }

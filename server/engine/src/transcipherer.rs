@@ -26,14 +26,22 @@ const BLOCK_BITS: u64 = 8 * BLOCK_BYTES as u64;
 /// Its results are under the `ClientKey` that the evaluation key was made from. The `ServerKey` that
 /// the trait passes in is not used.
 ///
-/// ```no_run
-/// use tfhe::HlTranscipherer;
-/// use transcipher_engine::{AesCtr, Enrolment, EvaluationKey};
+/// ```
+/// use tfhe::prelude::*;
+/// use tfhe::transciphering::AesPlainState;
+/// use tfhe::{ConfigBuilder, FheUint16, HlStreamCipher, HlTranscipherer};
+/// use transcipher_engine::{AesCtr, CipherKey, ParameterSet, Policy, generate_keys};
 ///
-/// fn read(keys: &EvaluationKey, aes: &Enrolment, input: &tfhe::StreamCiphertext) -> tfhe::FheUint64 {
-///     let mut session = AesCtr::new(keys, aes, 0u128).unwrap();
-///     session.transcipher(input).unwrap()
-/// }
+/// let (owner, server_key) = tfhe::generate_keys(ConfigBuilder::default());
+/// tfhe::set_server_key(server_key);
+/// let (evaluation, enrolment_key) = generate_keys(&owner, ParameterSet::Default)?;
+/// let (aes_key, iv) = (*b"sixteen byte key", 0u128);
+/// let enrolment = enrolment_key.enrol(&CipherKey::aes(&aes_key)?, Policy::default())?;
+///
+/// let input = AesPlainState::new(aes_key, iv).try_encrypt(1234u16)?;
+/// let value: FheUint16 = AesCtr::new(&evaluation, &enrolment, iv)?.transcipher(&input)?;
+/// assert_eq!(FheDecrypt::<u16>::decrypt(&value, &owner), 1234);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct AesCtr {
     key: Arc<LoadedKey>,
@@ -50,7 +58,7 @@ impl AesCtr {
         enrolment: &Enrolment,
         iv: impl Into<AesIv>,
     ) -> Result<Self, EngineError> {
-        let engine = Arc::new(Engine::load(key, Arc::default()));
+        let engine = Arc::new(Engine::load(key));
         Self::with_key(Arc::new(LoadedKey::new(engine, enrolment)?), iv)
     }
 

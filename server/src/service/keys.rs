@@ -25,7 +25,7 @@ pub(super) async fn register(
     let _editing = tenant.editing.lock().await;
     let summary = match replica.summary(tenant, parent).await {
         // Calling it missing makes the client upload it again, which mends it.
-        Err(damage @ Error::Damaged { .. }) => {
+        Err(damage @ Error::Damaged(_)) => {
             damage.count(&replica.metrics);
             error!(error = %damage, "asking for the evaluation key again");
             return Err(Error::MissingEvaluationKey(parent));
@@ -145,7 +145,7 @@ fn descriptions(context: &Context, ids: Vec<KeyId>) -> impl Stream<Item = Result
         match context.replica.enrolment(&context.tenant, id).await {
             Ok(enrolment) => Some(Ok(describe(&enrolment))),
             Err(Error::UnknownKey(_)) => None,
-            Err(Error::Damaged { id, .. }) => Some(Ok(Key {
+            Err(Error::Damaged(id)) => Some(Ok(Key {
                 key_id: id,
                 ..Key::default()
             })),

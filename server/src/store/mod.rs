@@ -22,9 +22,10 @@ use bytes::Bytes;
 use futures::{TryStreamExt, future};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use transcipher_common::{
-    Enrolment, EvaluationKey, EvaluationKeyId, FormatError, KeyId, ObjectKind, Owner, ParameterSet,
+    Enrolment, EvaluationKey, EvaluationKeyId, FormatError, KeyId, Owner, ParameterSet,
 };
 
 use crate::Config;
@@ -128,18 +129,15 @@ impl Store {
     }
 
     pub async fn enrolment(&self, tenant: &TenantName, id: KeyId) -> Result<Enrolment, Error> {
-        let damage = FormatError::Damaged(ObjectKind::Enrolment);
         let bytes = promptly(async {
             let object = found(self.objects.get(&path(tenant, id)).await)?;
             let object = object.ok_or(Error::UnknownKey(id))?;
             if object.meta.size > Enrolment::MAX_BYTES as u64 {
-                return Err(damaged(id, damage.clone()));
+                return Err(Error::Damaged(id.to_string()));
             }
             Ok(object.bytes().await?)
         });
-        Enrolment::parse(&bytes.await?)
-            .and_then(|enrolment| (enrolment.id() == id).then_some(enrolment).ok_or(damage))
-            .map_err(|cause| damaged(id, cause))
+        checked(id, bytes.await?, |bytes| Enrolment::parse(&bytes))
     }
 
     /// Reads and checks an evaluation key, in memory that `reserve` grants for its length.
@@ -156,12 +154,9 @@ impl Store {
         let e_tag = object.meta.e_tag.clone();
         let memory = reserve(object.meta.size)?;
         let bytes = object.bytes().await?;
-        let parse = move || (EvaluationKey::parse(bytes.into()), memory);
-        let (key, memory) = spawn_blocking(parse).await?;
-        let misnamed = FormatError::Damaged(ObjectKind::EvaluationKey);
-        let key = key
-            .and_then(|key| (key.id() == id).then_some(key).ok_or(misnamed))
-            .map_err(|cause| damaged(id, cause))?;
+        let parse = |bytes: Bytes| EvaluationKey::parse(bytes.into());
+        let (key, memory) = spawn_blocking(move || (checked(id, bytes, parse), memory)).await?;
+        let key = key?;
         let summary = Summary {
             set: key.parameter_set(),
             owner: key.owner().clone(),
@@ -231,9 +226,15 @@ async fn promptly<T>(request: impl Future<Output = Result<T, Error>>) -> Result<
     answer.map_err(|elapsed| Error::StoreUnavailable(elapsed.into()))?
 }
 
-fn damaged(id: impl Stored, cause: FormatError) -> Error {
-    Error::Damaged {
-        id: id.to_string(),
-        cause,
+/// Only objects that parse are stored, so an intact one that does not came from another version.
+fn checked<T>(
+    id: impl Stored,
+    bytes: Bytes,
+    parse: impl FnOnce(Bytes) -> Result<T, FormatError>,
+) -> Result<T, Error> {
+    let id = id.to_string();
+    if hex::encode(Sha256::digest(&bytes)) != id {
+        return Err(Error::Damaged(id));
     }
+    parse(bytes).map_err(|cause| Error::Unreadable { id, cause })
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use tonic::Code::{DataLoss, FailedPrecondition, NotFound};
+use tonic::Code::{DataLoss, FailedPrecondition, NotFound, Unavailable};
 use transcipher_server::Server;
 
 use crate::fixtures::*;
@@ -63,6 +63,27 @@ async fn a_store_of_another_version_is_refused_untouched() {
         assert!(format!("{error:#}").contains(words), "{error:#}");
         assert_eq!(fs::read_to_string(marker).unwrap(), text);
     }
+}
+
+#[tokio::test]
+async fn a_key_from_a_newer_replica_is_not_taken_for_damage() {
+    let server = Fixture::new().await;
+    let peer = server.peer();
+    peer.upload(KEYS.evaluation.as_bytes()).await.unwrap();
+    let mut newer = KEYS.usual().as_bytes().to_vec();
+    newer[9] += 1;
+    let (folder, id) = (
+        server.store().join("tenants/default/keys"),
+        hex::encode(Sha256::digest(&newer)),
+    );
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join(&id), newer).unwrap();
+    let (key, parent) = (id.parse().unwrap(), KEYS.evaluation.id());
+    refused(peer.check(key).await, Unavailable, "newer version");
+    refused(peer.delete(parent).await, Unavailable, "newer version");
+    assert_eq!(server.metric("store_errors_total{kind=\"damaged\"}"), 0.0);
+    peer.delete(key).await.unwrap();
+    peer.delete(parent).await.unwrap();
 }
 
 #[tokio::test]

@@ -18,8 +18,8 @@ fn for_call(error: &Error) -> Option<&'static str> {
             "is the server running? Name it with --server or TRANSCIPHER_SERVER. For TLS, use \
              https:// and see --ca-cert and --client-cert"
         }
-        Error::Unauthenticated(_) => "give a token with --token-file or TRANSCIPHER_TOKEN",
-        Error::Unavailable(_) | Error::Busy(_) => "run the same command again later",
+        Error::Unauthenticated { .. } => "give a token with --token-file or TRANSCIPHER_TOKEN",
+        Error::Unavailable { .. } | Error::Busy { .. } => "run the same command again later",
         Error::MissingEvaluationKey(_) => "register once with evaluation.key in the --keys folder",
         Error::Resume { .. } => "add --restart to discard it, or choose another --out",
         _ => return None,

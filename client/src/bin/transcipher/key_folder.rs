@@ -92,7 +92,10 @@ pub fn read_client_key_file(path: &Path) -> Result<ClientKey> {
     let bytes = read_secret(path, &format!("client key {path:?}"))?;
     // The cause may quote the file, which may be some other secret.
     safe_deserialize(&bytes[..], SECRET_LIMIT).map_err(|_| {
-        anyhow!("{path:?} is damaged, or is not a tfhe-rs ClientKey written with safe_serialize")
+        anyhow!(
+            "{path:?} is damaged, or is not a tfhe-rs ClientKey written with safe_serialize, or is \
+             from a newer version of tfhe-rs"
+        )
     })
 }
 

@@ -201,7 +201,7 @@ impl SendOpenssl {
         };
         match client.key(key).await {
             Ok(info) => Ok((info.cipher == Some(file.key.cipher())).then_some(key)),
-            Err(Error::UnknownKey(_)) => Ok(None),
+            Err(Error::UnknownKey { .. }) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

@@ -61,7 +61,7 @@ impl Evaluator {
     }
 
     /// A start that gives `-weights/2` for phases within 1/4 of 0, and `weights/2` near 1/2.
-    pub(super) fn sign_polynomial(&self, weights: impl Fn(usize) -> [f64; LANES]) -> Glwes {
+    pub fn sign_polynomial(&self, weights: impl Fn(usize) -> [f64; LANES]) -> Glwes {
         Glwes::public(&self.parameters, |index| {
             let sign = if index < self.parameters.degree / 2 {
                 -0.5

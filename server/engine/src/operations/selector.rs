@@ -1,10 +1,9 @@
-//! Circuit bootstrapping: from bits at 1/2 to GGSWs that choose between ciphertexts.
+//! GGSWs that choose between ciphertexts, and the scheme switch that makes them.
 
 use transcipher_common::internals::{Gadget, Method};
 
-use super::{Evaluator, Glwes, Lwe};
-use crate::kernel::{LANES, Polynomials};
-use crate::profile::Phase;
+use super::{Evaluator, Glwes};
+use crate::kernel::Polynomials;
 
 /// GGSWs of eight bits.
 pub struct Selectors {
@@ -34,39 +33,6 @@ impl Selectors {
 }
 
 impl Evaluator {
-    /// For each batch of bits, its selectors, and the bits again with little more than a rotation's
-    /// noise.
-    ///
-    /// The start interleaves the gadget's weights, so one rotation yields every level (Chillotti,
-    /// Ligier, Orfila and Tap, ASIACRYPT 2021). Each level is then traced to a GLWE, and
-    /// scheme-switched (De Micheli, Kim, Micciancio and Suhl, PKC 2024).
-    pub fn circuit_bootstrap(&self, bits: &[&Lwe]) -> Vec<(Selectors, [Lwe; LANES])> {
-        let (scheme_switch, selector) = self.selector_gadgets();
-        let weights: Vec<f64> = selector
-            .weights()
-            .map(|weight| weight as f64 / 2f64.powi(64))
-            .collect();
-        let start = |_| self.sign_polynomial(|index| [weights[index % weights.len()]; LANES]);
-        self.rotate(bits, weights.len(), start, |_, rotated| {
-            let levels = self.profile.time(Phase::Trace, || {
-                let levels = weights.iter().enumerate().map(|(level, weight)| {
-                    let mut glwes = rotated.lowered(level);
-                    glwes.add_constant(weight / 2.0);
-                    glwes
-                });
-                self.isolate(&levels.collect::<Vec<_>>())
-            });
-            self.profile.time(Phase::SchemeSwitch, || {
-                let fresh = levels[0].split().map(|glwe| {
-                    let mut bit = Lwe::zero(self.parameters.large_dimension());
-                    bit.add_multiple(1 << (selector.base_log - 1), &glwe.extract(0));
-                    bit
-                });
-                (self.scheme_switch(levels, scheme_switch), fresh)
-            })
-        })
-    }
-
     /// Adds `source` to `target` in each lane whose bit is 1. This is one selector product of noise.
     pub fn add_selected(&self, target: &mut Glwes, selectors: &Selectors, source: &Glwes) {
         let gadget = self.selector_gadgets().1;
@@ -83,8 +49,8 @@ impl Evaluator {
 
     /// The row for mask `i` needs -S_i times a level's phase. Its body gives that by becoming mask `i`,
     /// and its masks by the key's encryptions of S_i S_j.
-    fn scheme_switch(&self, levels: Vec<Glwes>, gadget: Gadget) -> Selectors {
-        let rank = self.parameters.rank;
+    pub fn scheme_switch(&self, levels: Vec<Glwes>) -> Selectors {
+        let (rank, gadget) = (self.parameters.rank, self.selector_gadgets().0);
         let mut rows = vec![Vec::new(); rank + 1];
         for Glwes(level) in levels {
             for (mask, key) in self.scheme_switch.iter().enumerate() {
@@ -101,7 +67,8 @@ impl Evaluator {
         }
     }
 
-    fn selector_gadgets(&self) -> (Gadget, Gadget) {
+    /// The scheme switch's decomposition, and a selector's.
+    pub fn selector_gadgets(&self) -> (Gadget, Gadget) {
         match self.parameters.method {
             Method::CircuitBootstrap {
                 scheme_switch,

@@ -50,7 +50,7 @@ pub struct Opened {
 impl Fixture {
     pub fn new(set: ParameterSet) -> Self {
         let (keys, profile) = (Keys::new(set), Arc::new(Profile::default()));
-        let engine = Arc::new(Engine::load(&keys.evaluation, profile.clone()));
+        let engine = Arc::new(Engine::load_profiled(&keys.evaluation, profile.clone()));
         Self {
             keys,
             profile,

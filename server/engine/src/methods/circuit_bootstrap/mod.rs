@@ -1,11 +1,15 @@
 //! Circuit bootstrapping, the method of Fregata (Wei et al., ISC 2023) and Refined TFHE LHE (Wang et
 //! al., ePrint 2024/1318). One round, from top to bottom:
 //!
-//! 1. [`index`](Circuit::index): each state bit, at 1/2 under the main key, is keyswitched,
-//!    blind-rotated once, traced and scheme-switched to a GGSW selector.
-//! 2. [`look_up`](Circuit::look_up): a byte's eight selectors drive CMux gates over a public table,
-//!    and each output bit is sample-extracted, at 1/2 again. It carries seven selector products of noise.
-//! 3. [`xor`](Circuit::xor): four look-ups and a key bit are added.
+//! | Step | Here | Built on, in `operations` | `NoiseModel` term |
+//! |---|---|---|---|
+//! | keyswitch each state bit, at 1/2, to the small key | `bootstrap` | `keyswitch.rs` | `switch` |
+//! | rotate it once, for every level of its selector | `bootstrap` | `rotate.rs` | `rotation` |
+//! | trace each level, and scheme-switch to a GGSW | `bootstrap` | `trace.rs`, `selector.rs` | `selector_product` |
+//! | a byte's selectors drive CMux gates over a table | `look_up_batch` | `selector.rs` | `look_up` |
+//! | add four look-ups and a key bit, at 1/2 again | `xor` | `lwe.rs` | `failures` |
+//!
+//! `ciphers/aes.rs` says which tables those are, and which four look-ups make a byte.
 
 mod gates;
 
@@ -59,7 +63,7 @@ impl Circuit for CircuitBootstrap {
         let planes = bytes
             .chunks(LANES)
             .flat_map(|group| (0..8).flat_map(move |bit| group.iter().map(move |byte| &byte[bit])));
-        let batches = self.0.circuit_bootstrap(&planes.collect::<Vec<_>>());
+        let batches = self.bootstrap(&planes.collect::<Vec<_>>());
         let batches: Vec<_> = batches
             .into_iter()
             .map(|(selectors, fresh)| (Arc::new(selectors), fresh))
@@ -90,6 +94,40 @@ impl Circuit for CircuitBootstrap {
 }
 
 impl CircuitBootstrap {
+    /// For each batch of bits, its selectors, and the bits again with little more than a rotation's
+    /// noise.
+    ///
+    /// The start interleaves the gadget's weights, so one rotation yields every level (Chillotti,
+    /// Ligier, Orfila and Tap, ASIACRYPT 2021). Each level is then traced to a GLWE, and
+    /// scheme-switched (De Micheli, Kim, Micciancio and Suhl, PKC 2024).
+    fn bootstrap(&self, bits: &[&Lwe]) -> Vec<(Selectors, [Lwe; LANES])> {
+        let evaluator = &self.0;
+        let selector = evaluator.selector_gadgets().1;
+        let weights: Vec<f64> = selector
+            .weights()
+            .map(|weight| weight as f64 / 2f64.powi(64))
+            .collect();
+        let start = |_| evaluator.sign_polynomial(|index| [weights[index % weights.len()]; LANES]);
+        evaluator.rotate(bits, weights.len(), start, |_, rotated| {
+            let levels = evaluator.profile.time(Phase::Trace, || {
+                let levels = weights.iter().enumerate().map(|(level, weight)| {
+                    let mut glwes = rotated.lowered(level);
+                    glwes.add_constant(weight / 2.0);
+                    glwes
+                });
+                evaluator.isolate(&levels.collect::<Vec<_>>())
+            });
+            evaluator.profile.time(Phase::SchemeSwitch, || {
+                let fresh = levels[0].split().map(|glwe| {
+                    let mut bit = Lwe::zero(evaluator.parameters.large_dimension());
+                    bit.add_multiple(1 << (selector.base_log - 1), &glwe.extract(0));
+                    bit
+                });
+                (evaluator.scheme_switch(levels), fresh)
+            })
+        })
+    }
+
     /// A polynomial holds a run of entries, a bit in each coefficient. The index's high bits choose
     /// a polynomial through a tree of gates, and its low bits shift the entry to the front.
     fn look_up_batch(&self, queries: &[(&SelectorByte, u8)], table: &Table) -> Vec<Vec<Byte<Lwe>>> {

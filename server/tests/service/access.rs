@@ -242,6 +242,22 @@ async fn a_token_file_is_read_as_people_save_it() {
     }
 }
 
+/// This layout is released. The hash is FIPS 180-4's of "abc".
+#[tokio::test]
+async fn a_released_token_file_still_admits_and_a_newer_field_is_named() {
+    const FILE: &str = "[[token]]\ntenant = 'acme'\nrights = ['submit', 'register', 'manage']\n\
+        sha256 = 'ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad'\n";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("tokens.toml");
+    fs::write(&file, FILE).unwrap();
+    let server = Fixture::with(|config| config.tokens = Some(file.clone())).await;
+    server.peer().with_token("abc").list().await.unwrap();
+
+    fs::write(&file, format!("{FILE}expires = 2030\n")).unwrap();
+    let error = mint_token(&file, "acme", &[Right::Submit]).unwrap_err();
+    assert!(format!("{error:#}").contains("`expires`"), "{error:#}");
+}
+
 #[test]
 fn a_bad_token_file_or_tenant_is_named_without_showing_a_token() {
     let folder = tempfile::tempdir().unwrap();

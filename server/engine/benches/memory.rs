@@ -76,6 +76,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         let (evaluation, enrolment) = generate_keys(&owner, set)?;
         let enrolment = enrolment.enrol(&CipherKey::aes(&[1; 32])?, Policy::default())?;
         let (engine, loaded, _) = measure(|| Arc::new(Engine::load(&evaluation)));
+        // Each thread keeps scratch space from its first block, which is no part of a key.
+        one_block(
+            &Arc::new(LoadedKey::new(engine.clone(), &enrolment)?),
+            Mode::ctr([0; 16]),
+        )?;
         let key = Arc::new(LoadedKey::new(engine, &enrolment)?);
         let (forward, first, _) = measure(|| one_block(&key, Mode::ctr([0; 16])));
         let (inverse, second, _) = measure(|| one_block(&key, Mode::ecb(Padding::None)));
